@@ -1,0 +1,1 @@
+"""The `adapos` command: the only place that joins the other packages."""

@@ -1,0 +1,31 @@
+"""The entry point. Each command imports what it needs when it runs, so that start-up is quick."""
+
+import sys
+
+import typer
+
+app = typer.Typer(
+    help="Radio positioning from whichever antennas work right now.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+_TRAINING_PACKAGES = {"torch", "scipy", "onnx", "onnxscript", "matplotlib", "jinja2"}
+
+
+def main() -> None:
+    """Run a command. A user's mistake ends with its cause and status 1, and no traceback."""
+    try:
+        app()
+    except Exception as error:
+        from adapos.errors import AdaPosError
+
+        if isinstance(error, ModuleNotFoundError) and error.name in _TRAINING_PACKAGES:
+            sys.exit(
+                f"error: this needs {error.name}; install adapos with its train extra: pip install '.[train]'"
+            )
+        if isinstance(error, AdaPosError | OSError):
+            sys.exit(f"error: {error}")
+        raise

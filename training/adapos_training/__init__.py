@@ -1,0 +1,1 @@
+"""Turns recordings into a trained network. Needs the `train` extra."""
