@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from adapos_cli.simulate import simulate
+
 app = typer.Typer(
     help="Radio positioning from whichever antennas work right now.",
     no_args_is_help=True,
@@ -11,6 +13,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.callback()(lambda: None)
+app.command()(simulate)
 
 _TRAINING_PACKAGES = {"torch", "scipy", "onnx", "onnxscript", "matplotlib", "jinja2"}
 
