@@ -30,7 +30,7 @@ class Fleet:
         self._drivers = [Driver(setup.scene, setup.speed_m_s, rng) for rng in own_rngs]
 
     def step(self, seconds: float, times: int = 1) -> Recording:
-        """Let `seconds` pass and take one snapshot of each device, with its true position; so many `times`."""
+        """So many `times`, let `seconds` pass and take a labelled snapshot of each device."""
         if not 0 <= seconds < np.inf or times < 1:
             raise InputError(f"expected at least one step forward in time, got {times} of {seconds} s")
         site = self.setup.site
