@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from adapos_cli.evaluate import evaluate
+from adapos_cli.locate import locate
 from adapos_cli.simulate import simulate
 
 app = typer.Typer(
@@ -13,8 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
 app.command()(simulate)
+app.command()(evaluate)
+app.command()(locate)
 
 _TRAINING_PACKAGES = {"torch", "scipy", "onnx", "onnxscript", "matplotlib", "jinja2"}
 
