@@ -1,7 +1,5 @@
 """Recordings: many snapshots in `.npz` files, read into the site file's antenna order."""
 
-import zipfile
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -9,17 +7,18 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from adapos.arrays import Bools, Complexes, Floats, Ints, Texts, as_complex
+from adapos.arrays import Bools, Complexes, Floats, Ints, Texts
 from adapos.errors import InputError
 from adapos.files import replacing
 from adapos.links import PADDING, Links
+from adapos.recording_format import check_arrays, find_parts, read_arrays
 from adapos.site import Domain, Site
 
 Source = str | PathLike[str]
 
-_KEYS = ("antenna", "cir", "cfr", "mask", "time_s", "device", "position_m", "delay_s")
+_LATEST_RELATIVE_S = 1e8  # later times are Unix times
 _ABSENT: dict[str, Any] = {"time_s": np.nan, "device": "", "position_m": np.nan, "delay_s": 0.0}
 """The optional fields, and what stands in for one that only some parts of a recording have."""
 
@@ -62,8 +61,8 @@ class Recording:
     def load(cls, sources: Source | Iterable[Source], site: Site, *, labels: bool = True) -> Self:
         """Read `.npz` files, or folders of them, in order. Without `labels`, positions are never read."""
         named = [sources] if isinstance(sources, str | PathLike) else sources
-        parts = [cls._load_part(path, site, labels) for source in named for path in _parts(Path(source))]
-        recording = cls.join(parts)
+        parts = [cls._load_part(path, site, labels) for source in named for path in find_parts(Path(source))]
+        recording = cls.join(cls._with_drives_apart(parts))
         if not len(recording):
             raise InputError("the recording holds no snapshots")
         return recording
@@ -92,42 +91,7 @@ class Recording:
     @classmethod
     def from_arrays(cls, site: Site, arrays: Mapping[str, ArrayLike]) -> Self:
         """Check arrays that are named and shaped as in a recording file."""
-        if unknown := [key for key in arrays if key not in _KEYS]:
-            raise InputError(f"unknown key {unknown[0]!r}; a recording has {', '.join(_KEYS)}")
-        if "antenna" not in arrays:
-            raise InputError("the key 'antenna' is missing")
-        if ("cir" in arrays) == ("cfr" in arrays):
-            raise InputError("expected exactly one of the keys 'cir' and 'cfr'")
-        domain: Domain = "cir" if "cir" in arrays else "cfr"
-        columns = _columns(site, np.asarray(arrays["antenna"]))
-        values = _values(domain, np.asarray(arrays[domain]), len(columns), site.length(domain))
-        count = len(values)
-
-        def field(key: str, kinds: str, *shapes: tuple[int, ...]) -> Any:
-            return _checked(key, np.asarray(arrays[key]), kinds, shapes) if key in arrays else None
-
-        def in_site_order(array: NDArray[Any]) -> NDArray[Any]:
-            if columns == list(range(len(site.ids))):
-                return array
-            wide = np.zeros((count, len(site.ids), *array.shape[2:]), array.dtype)
-            wide[:, columns] = array
-            return wide
-
-        mask = field("mask", "biu", values.shape[:2])
-        time_s = field("time_s", "fiu", (count,))
-        device = field("device", "USiu", (count,))
-        position_m = field("position_m", "fiu", (count, 2), (count, 3))
-        delay_s = field("delay_s", "fiu", values.shape[:2])
-        return cls(
-            site,
-            in_site_order(values),
-            in_site_order(np.ones(values.shape[:2], bool) if mask is None else mask != 0),
-            domain,
-            time_s=None if time_s is None else time_s.astype(np.float64),
-            device=None if device is None else _text(device),
-            position_m=None if position_m is None else position_m[:, :2].astype(np.float64),
-            delay_s=None if delay_s is None else in_site_order(delay_s.astype(np.float64)),
-        )
+        return cls(site, **check_arrays(site, arrays))
 
     def save(self, path: Source, *, mode: int = 0o666) -> None:
         """Write one `.npz` file, whole or not at all."""
@@ -141,65 +105,32 @@ class Recording:
     @classmethod
     def _load_part(cls, path: Path, site: Site, labels: bool) -> Self:
         try:
-            with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                arrays = {key: _read(archive, key) for key in archive if labels or key != "position_m"}
-            return cls.from_arrays(site, arrays)
-        except OSError as error:
-            raise InputError(f"cannot read the recording {path}: {error.strerror}") from error
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise InputError(f"recording {path} is not an .npz file, or is cut off or damaged") from error
+            return cls.from_arrays(site, read_arrays(path, labels=labels))
         except InputError as error:
             raise InputError(f"recording {path}: {error}") from error
 
+    @classmethod
+    def _with_drives_apart(cls, parts: list[Self]) -> list[Self]:
+        """Files that each count time from their own start would weave two drives into one track.
 
-def _parts(source: Path) -> list[Path]:
-    if not source.is_dir():
-        return [source]
-    parts = sorted(path for path in source.glob("*.[nN][pP][zZ]") if not path.name.startswith("."))
-    if not parts:
-        raise InputError(f"the folder {source} holds no .npz recording")
-    return parts
-
-
-def _read(archive: Mapping[str, NDArray[Any]], key: str) -> NDArray[Any]:
-    try:
-        return archive[key]
-    except ValueError as error:
-        raise InputError(f"{key}: save plain numbers or text, not Python objects ({error})") from error
-
-
-def _text(array: NDArray[Any]) -> Texts:
-    return np.strings.decode(array, "utf-8", "replace") if array.dtype.kind == "S" else array.astype(str)
-
-
-def _checked(key: str, array: NDArray[Any], kinds: str, shapes: Sequence[tuple[int, ...]]) -> NDArray[Any]:
-    if array.dtype.kind not in kinds:
-        expected = "text" if "U" in kinds else "booleans" if "b" in kinds else "numbers"
-        raise InputError(f"{key}: expected {expected}, got {array.dtype}")
-    if array.shape not in shapes:
-        expected = " or ".join(str(list(shape)) for shape in shapes)
-        raise InputError(f"{key}: expected the shape {expected}, got {list(array.shape)}")
-    return array
-
-
-def _columns(site: Site, antenna: NDArray[Any]) -> list[int]:
-    names: list[str] = _text(_checked("antenna", antenna, "USiu", [(antenna.size,)])).tolist()
-    for name in names:
-        if name not in site.index:
-            known = ", ".join(site.ids[:8]) + (", ..." if len(site.ids) > 8 else "")
-            raise InputError(f"antenna: {name!r} is not in the site, which has {known}")
-        if names.count(name) > 1:
-            raise InputError(f"antenna: {name!r} is listed twice")
-    return [site.index[name] for name in names]
-
-
-def _values(domain: Domain, array: NDArray[Any], antennas: int, length: int) -> Complexes:
-    is_complex = array.dtype.kind == "c"
-    if array.dtype.kind not in "cfiu" or array.shape[1:] != (antennas, length, *(() if is_complex else (2,))):
-        raise InputError(
-            f"{domain}: for {antennas} antennas and the site's {length} "
-            f"{'taps' if domain == 'cir' else 'subcarriers'}, expected complex [N, {antennas}, {length}] or "
-            f"real [N, {antennas}, {length}, 2], got {array.dtype} {list(array.shape)}"
-        )
-    with np.errstate(over="ignore"):  # what float32 cannot hold is rejected later, link by link
-        return np.ascontiguousarray(array, np.complex64) if is_complex else as_complex(array)
+        So where a device's relative times mostly repeat those of an earlier file, it becomes "name#2".
+        """
+        spans_s: dict[str, list[tuple[float, float]]] = {}
+        apart = list(parts)
+        for index, part in enumerate(parts):
+            if part.time_s is None or len(parts) == 1:
+                continue
+            device = np.full(len(part), "") if part.device is None else part.device
+            relative = np.abs(part.time_s) < _LATEST_RELATIVE_S
+            repeated = []
+            for name in np.unique(device[relative]).tolist():
+                time_s = part.time_s[relative & (device == name)]
+                first, last = time_s.min(), time_s.max()
+                earlier = spans_s.setdefault(name, [])
+                if any(min(last, b) - max(first, a) > min(last - first, b - a) / 2 for a, b in earlier):
+                    repeated.append(name)
+                earlier.append((first, last))
+            if repeated:
+                renamed = np.where(np.isin(device, repeated), np.strings.add(device, f"#{index + 1}"), device)
+                apart[index] = replace(part, device=renamed)
+        return apart

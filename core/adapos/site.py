@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from adapos.arrays import Floats, Ints
 from adapos.errors import InputError, explain
@@ -20,6 +28,29 @@ LIGHT_M_S = 299_792_458.0
 MAX_ANTENNAS = 1024
 MAX_TAPS = 4096
 MAX_SUBCARRIERS = 8192
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a number, not true or false")
+    return value
+
+
+def _three_long(value: object) -> object:
+    if isinstance(value, list | tuple) and len(value) != 3:
+        raise ValueError(f"expected [x, y, z], got {len(value)} values")
+    return value
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character, which a recording cannot store")
+    return text
+
+
+_Number = Annotated[float, BeforeValidator(_not_boolean)]
+_Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_boolean)]
+_Name = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
 
 
 class Description(BaseModel):
@@ -35,24 +66,24 @@ class Description(BaseModel):
 class Antenna(Description):
     """One receive element. Antennas of one `array` share an oscillator."""
 
-    id: Annotated[str, Field(min_length=1)]
-    array: Annotated[str, Field(min_length=1)] | None = None
-    position_m: tuple[float, float, float] | None = None
-    boresight_deg: float | None = None
+    id: _Name
+    array: _Name | None = None
+    position_m: Annotated[tuple[_Number, _Number, _Number], BeforeValidator(_three_long)] | None = None
+    boresight_deg: _Number | None = None
 
 
 class Site(Description):
     """A radio and its antennas. An antenna's index is its place in `antennas`."""
 
-    carrier_hz: PositiveFloat
-    bandwidth_hz: PositiveFloat
-    taps: Annotated[int, Field(ge=1, le=MAX_TAPS)] | None = None
-    tap_spacing_s: PositiveFloat | None = None
+    carrier_hz: _Positive
+    bandwidth_hz: _Positive
+    taps: Annotated[int, Field(ge=1, le=MAX_TAPS), BeforeValidator(_not_boolean)] | None = None
+    tap_spacing_s: _Positive | None = None
     subcarriers_hz: Annotated[tuple[float, ...], Field(min_length=1, max_length=MAX_SUBCARRIERS)] | None = (
         None
     )
     shared_clock: bool = True
-    device_height_m: float | None = None
+    device_height_m: _Number | None = None
     antennas: Annotated[tuple[Antenna, ...], Field(max_length=MAX_ANTENNAS)]
 
     @model_validator(mode="after")
@@ -61,11 +92,19 @@ class Site(Description):
             raise ValueError("antennas: the site needs at least one")
         if twice := [name for name, count in Counter(self.ids).items() if count > 1]:
             raise ValueError(f"antennas: the id {twice[0]!r} is used twice")
+        spellings: dict[str, str] = {}
+        for name in filter(None, (antenna.array for antenna in self.antennas)):
+            if (other := spellings.setdefault(name.strip(), name)) != name:
+                raise ValueError(f"antennas: the arrays {other!r} and {name!r} differ only by spaces")
         if self.taps is None and self.subcarriers_hz is None:
             raise ValueError("give taps (for cir input) or subcarriers_hz (for cfr input)")
         for key in ("carrier_hz", "bandwidth_hz"):
             if getattr(self, key) < 1e4:
                 raise ValueError(f"{key}: {getattr(self, key):g} is too small for a figure in hertz")
+        if self.bandwidth_hz >= 2 * self.carrier_hz:
+            raise ValueError(
+                f"bandwidth_hz: {self.bandwidth_hz:g} does not fit round a carrier of {self.carrier_hz:g} Hz"
+            )
         if self.tap_spacing_s and not 1 / 64 <= self.tap_spacing_s * self.bandwidth_hz <= 4:
             raise ValueError(
                 f"tap_spacing_s: expected seconds, near 1 / bandwidth_hz = {1 / self.bandwidth_hz:.3g}, "
@@ -91,7 +130,7 @@ class Site(Description):
             raise InputError(f"cannot read the site file {path}: {error.strerror}") from error
         except ValidationError as error:
             raise InputError(f"site file {path}: {explain(error)}") from error
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"site file {path} is not valid JSON: {error}") from error
 
     def save(self, path: str | PathLike[str]) -> None:

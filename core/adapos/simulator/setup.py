@@ -40,8 +40,6 @@ class Setup(Description):
             raise ValueError(f"arrays x elements is {antennas} antennas, and the limit is {MAX_ANTENNAS}")
         if self.delays and not self.shared_clock:
             raise ValueError("delays: they lie on a shared time axis, so they need a shared clock")
-        if self._band_hz >= 2 * self.carrier_hz:
-            raise ValueError(f"bandwidth_hz: {self._band_hz:g} does not fit round the carrier")
         if (row_m := (self.elements - 1) * self._spacing_m) > min(self.width_m, self.depth_m) / 2:
             raise ValueError(
                 f"elements: a row of {self.elements} is {row_m:.3g} m long, too long for the floor"
