@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 
 from adapos.arrays import Floats
 from adapos.scoring import Evaluation
@@ -91,7 +91,7 @@ def _floor_plan(site: Site, in_view_m: Floats) -> tuple[Figure, Axes]:
     """Axes to scale that hold the antennas and the points `in_view_m` [points, 2]."""
     figure, axes = _canvas()
     x_m, y_m, _ = site.positions_m.T
-    axes.plot(x_m, y_m, "^", color=_INK, markersize=7, markeredgecolor="white", markeredgewidth=0.6, zorder=3)
+    axes.plot(x_m, y_m, "^", color=_INK, markersize=7, zorder=3)
     axes.update_datalim(in_view_m)
     axes.set(xlabel="x, m", ylabel="y, m")
     axes.set_aspect("equal", "datalim")
@@ -153,6 +153,7 @@ def _distributions(evaluation: Evaluation, label: str) -> Figure:
     most_m = max(10 * least_m, *(float(error_m.max()) for error_m in curves.values()))
     axes.set(xlim=(least_m, most_m), ylim=(0, 1.01), xlabel=label, ylabel="share of fixes within it")
     axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if most_m < 1e4 * least_m else (1,)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
