@@ -7,6 +7,7 @@ import typer
 from adapos_cli.evaluate import evaluate
 from adapos_cli.locate import locate
 from adapos_cli.simulate import simulate
+from adapos_cli.train import export, train
 
 app = typer.Typer(
     help="Radio positioning from whichever antennas work right now.",
@@ -16,6 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(simulate)
+app.command()(train)
+app.command()(export)
 app.command()(evaluate)
 app.command()(locate)
 

@@ -17,6 +17,7 @@ from adapos.site import Description, Site
 from adapos.taps import TapWindow
 
 Frame = Literal["site", "chart"]
+Source = Literal["labels", "geometry", "time", "channels"]
 
 FORMAT_VERSION = 1
 METADATA_KEY = "adapos"
@@ -44,7 +45,7 @@ class ModelInfo(Description):
     needs_delay: bool = False  # trained with `delay_s`, so every link must bring one
     spare_taps: NonNegativeInt = 0
     preset: str
-    learned_from: tuple[Literal["labels", "geometry", "time", "channels"], ...]
+    learned_from: tuple[Source, ...]
     accuracy: Accuracy | None = None
     checks: dict[str, float] = {}  # noqa: RUF012 - what training could verify without labels
 

@@ -1,0 +1,120 @@
+"""`adapos train` and `adapos export`: from recordings to one verified model file."""
+
+import logging
+import sys
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from adapos.model_file import ModelInfo
+    from adapos_training.preset import Preset
+
+_ONNX_START = b"\x08"
+
+Out = Annotated[Path, Option(metavar="MODEL.onnx", help="The model file to write.")]
+Force = Annotated[bool, Option("--force", help="Replace a file at --out that is not a model.")]
+
+
+class Unit(StrEnum):
+    antennas = "antennas"
+    arrays = "arrays"
+
+
+def train(
+    recordings: Annotated[
+        list[Path], Argument(metavar="RECORDING...", help=".npz files, or folders of them.")
+    ],
+    site: Annotated[Path, Option(metavar="SITE", help="The site file.")],
+    out: Out,
+    preset: Annotated[str, Option(help="default, or paper for the published recipe.")] = "default",
+    seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
+    minutes: Annotated[float | None, Option(help="Time budget.  [default: the preset's own]")] = None,
+    no_labels: Annotated[bool, Option("--no-labels", help="Never read position_m.")] = False,
+    dropout: Annotated[
+        str | None,
+        Option(metavar="N|random", help="Keep N in each batch (Fixed-N), or a random number (Random-N)."),
+    ] = None,
+    dropout_unit: Annotated[Unit | None, Option(help="What --dropout counts.  [default: antennas]")] = None,
+    steps: Annotated[int | None, Option(min=1, help="[default: from the recording's size]")] = None,
+    width: Annotated[int | None, Option(min=8, max=2048, help="Of the transformer.")] = None,
+    layers: Annotated[int | None, Option(min=1, max=24, help="Of the transformer.")] = None,
+    force: Force = False,
+) -> None:
+    """Train a model from all that the input offers: labels, antenna positions, time stamps.
+
+    The run is saved as MODEL.checkpoint beside the model. If it is interrupted, the same command resumes it.
+    """
+    from adapos import Recording, Site
+    from adapos.files import check_replaceable
+
+    check_replaceable(out, _ONNX_START, force=force, inputs=[site, *recordings])
+    recording = Recording.load(recordings, Site.load(site), labels=not no_labels)
+
+    import adapos_export
+    from adapos_training.fit import fit
+    from adapos_training.presets import preset_named
+
+    chosen = _with_dropout(preset_named(preset), dropout, dropout_unit).resized(width=width, layers=layers)
+    if steps:
+        chosen = replace(chosen, steps=lambda _: steps)
+    logger = logging.getLogger("adapos_training")
+    logger.addHandler(logging.StreamHandler(sys.stderr))
+    logger.setLevel(logging.INFO)
+    path = out.with_name(out.name.removesuffix(".onnx") + ".checkpoint")
+    checkpoint = fit(recording, chosen, seed=seed, minutes=minutes, checkpoint=path, show_progress=True)
+    adapos_export.export(checkpoint, chosen, out)
+    print(_summary(out, checkpoint.finished()[1]))
+
+
+def export(
+    checkpoint: Annotated[Path, Argument(metavar="CHECKPOINT", help="From adapos train.")],
+    out: Out,
+    force: Force = False,
+) -> None:
+    """Export a finished run's checkpoint as one verified ONNX file."""
+    import adapos_export
+    from adapos.files import check_replaceable
+    from adapos_training.checkpoint import Checkpoint
+    from adapos_training.presets import preset_named
+
+    check_replaceable(out, _ONNX_START, force=force, inputs=[checkpoint])
+    loaded = Checkpoint.load(checkpoint)
+    info = loaded.finished()[1]
+    adapos_export.export(loaded, preset_named(info.preset), out)
+    print(_summary(out, info))
+
+
+def _with_dropout(preset: "Preset", rule: str | None, unit: Unit | None) -> "Preset":
+    from adapos import InputError
+    from adapos_training.dropout import FixedN, RandomN
+
+    if rule is None and unit is None:
+        return preset
+    counted = (unit or Unit.antennas).value
+    if rule is None or rule.lower() == "random":
+        return replace(preset, dropout=RandomN(counted))
+    if not rule.isdecimal():
+        raise InputError(f"--dropout: expected a number to keep, or random, got {rule!r}")
+    return replace(preset, dropout=FixedN(int(rule), counted))
+
+
+def _summary(path: Path, info: "ModelInfo") -> str:
+    in_metres = info.frame == "site"
+    frame = "metres in the site frame" if in_metres else "a chart, whose scale, origin and turn are arbitrary"
+    lines = [f"Wrote {path}. It answers in {frame}, and learned from {' and '.join(info.learned_from)}."]
+    if accuracy := info.accuracy:
+        against = (
+            "their labels" if accuracy.against == "labels" else "training's own estimates, not the truth"
+        )
+        lines.append(f"Mean distance of {accuracy.snapshots} held-out snapshots from {against}:")
+        unit = " m" if in_metres else ""
+        lines += [
+            f"  {count:4} antennas  {mean:.3f}{unit}" for count, mean in accuracy.mean_by_antennas.items()
+        ]
+    if info.checks:
+        lines.append("Checks: " + ", ".join(f"{name} {value:.3g}" for name, value in info.checks.items()))
+    return "\n".join(lines)

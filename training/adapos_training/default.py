@@ -1,0 +1,54 @@
+"""The default preset: a teacher places the snapshots, and a small network learns those places."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from adapos_training.dropout import Outages
+from adapos_training.network.features import FeatureEncoder
+from adapos_training.network.map_head import MapHead
+from adapos_training.network.model import Architecture
+from adapos_training.preset import Preset
+from adapos_training.snapshots import Snapshots
+from adapos_training.student import Student
+from adapos_training.teacher import place
+
+_BATCH = 128
+_EPOCHS = 100
+LR = 5e-3
+WD = 0.05
+
+
+def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden matrices, which reaches AdamW's error in far fewer steps; AdamW for the rest."""
+    hidden = [
+        module.weight
+        for name, module in network.named_modules()
+        if isinstance(module, nn.Linear) and "output" not in name
+    ]
+    rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
+    return [
+        torch.optim.Muon(hidden, lr=LR, weight_decay=WD, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, lr=3e-3, betas=(0.9, 0.98), weight_decay=WD, fused=True),
+    ]
+
+
+def _steps(snapshots: Snapshots) -> int:
+    return int(np.clip(_EPOCHS * len(snapshots) / _BATCH, 1000, 60_000))
+
+
+def _minutes(snapshots: Snapshots) -> float:
+    return max(9.0, len(snapshots) / 6000)
+
+
+DEFAULT = Preset(
+    name="default",
+    network=Architecture(encoder=FeatureEncoder, head=MapHead, width=96, heads=4, feed_forward=192, layers=2),
+    teacher=place,
+    objective=Student,
+    dropout=Outages(),
+    optimisers=_optimisers,
+    steps=_steps,
+    minutes=_minutes,
+    batch=_BATCH,
+)

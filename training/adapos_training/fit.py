@@ -1,0 +1,167 @@
+"""From a recording to a finished checkpoint: place, train, calibrate."""
+
+import hashlib
+import logging
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from adapos.arrays import Floats, as_pairs
+from adapos.errors import InputError
+from adapos.model_file import Accuracy, ModelInfo
+from adapos.recording import Recording
+from adapos_training.checkpoint import Checkpoint
+from adapos_training.loop import Loop
+from adapos_training.preset import Lesson, Preset
+from adapos_training.snapshots import Snapshots
+from adapos_training.survey import draw_blueprint
+from adapos_training.validation import calibrate, held_out, predict, trials
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    recording: Recording,
+    preset: Preset,
+    *,
+    seed: int = 0,
+    minutes: float | None = None,
+    checkpoint: Path | None = None,
+    show_progress: bool = False,
+) -> Checkpoint:
+    """Train and calibrate a network, in at most about `minutes`.
+
+    With `checkpoint`, the run is saved there as it goes, and an unfinished run of the same data, preset
+    and seed that is found there is resumed.
+    """
+    started = time.monotonic()
+    if minutes is not None and not 0 < minutes < np.inf:
+        raise InputError(f"minutes: expected a number above 0, got {minutes}")
+    snapshots = Snapshots.of(recording if preset.reads_labels else replace(recording, position_m=None))
+    budget_s = 60 * (minutes or preset.minutes(snapshots))
+    steps = preset.steps(snapshots)
+    settings = (
+        snapshots.digest(),
+        preset.name,
+        preset.sizes,
+        _describe(preset.dropout),
+        preset.batch,
+        steps,
+        seed,
+    )
+    run = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
+
+    state = _resumable(checkpoint, run) or _begin(snapshots, preset, run, seed)
+    places = state.placement.places
+    placed = np.ones(len(snapshots), bool) if places is None else np.isfinite(places[:, 0])
+    checking = np.zeros_like(placed)
+    checking[placed] = held_out(int(placed.sum()))
+    learning = placed & ~checking
+    held, held_places = snapshots[checking], None if places is None else places[checking]
+
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.set_flush_denormal(True)
+    torch.manual_seed(seed)
+    network = preset.network(state.blueprint).to(device)
+    lesson = Lesson(
+        snapshots[learning],
+        None if places is None else places[learning],
+        preset.dropout,
+        preset.batch,
+        device,
+    )
+    loop = Loop(network, preset.objective(lesson, np.random.default_rng(seed)), preset, seed, steps, device)
+    if state.loop:
+        network.load_state_dict(state.weights)
+        loop.load_state_dict(state.loop)
+        log.info("Resuming from %s, %.0f%% done.", checkpoint, 100 * loop.progress)
+
+    def pause() -> str:
+        if checkpoint:
+            replace(state, weights=network.state_dict(), loop=loop.state_dict()).save(checkpoint)
+        return "" if held_places is None else f"held-out error {_error(network, held, held_places):.3g}"
+
+    # However long placing took, the network gets a fair part of the budget.
+    loop.run(max(0.97 * budget_s - (time.monotonic() - started), budget_s / 2), pause, show_progress)
+    state = _finish(state, network, preset, snapshots, held, held_places, recording.delay_s is not None)
+    if checkpoint:
+        state.save(checkpoint)
+    return state
+
+
+def _describe(part: object) -> str:
+    return getattr(part, "__qualname__", None) or repr(part)
+
+
+def _resumable(path: Path | None, run: str) -> Checkpoint | None:
+    if path is None or not path.exists():
+        return None
+    found = Checkpoint.load(path)
+    if found.loop and found.run != run:
+        log.info("%s is an unfinished run with other data or settings; starting afresh.", path)
+    return found if found.loop and found.run == run else None
+
+
+def _begin(snapshots: Snapshots, preset: Preset, run: str, seed: int) -> Checkpoint:
+    rng = np.random.default_rng(seed)
+    placement = preset.teacher(snapshots, rng)
+    fullest = np.argsort(-snapshots.mask.sum(1), kind="stable")[: len(snapshots) // 2]
+    return Checkpoint(
+        run=run,
+        sizes=preset.sizes,
+        blueprint=draw_blueprint(snapshots, placement.places),
+        placement=placement,
+        weights={},
+        probe=torch.from_numpy(as_pairs(snapshots.cir[rng.choice(fullest, 8)])),
+    )
+
+
+def _error(network: nn.Module, held: Snapshots, places: Floats) -> float:
+    rows = held.sample(500)
+    return float(np.linalg.norm(predict(network, held, rows).position.numpy() - places[rows], axis=1).mean())
+
+
+def _finish(
+    state: Checkpoint,
+    network: nn.Module,
+    preset: Preset,
+    snapshots: Snapshots,
+    held: Snapshots,
+    held_places: Floats | None,
+    has_delays: bool,
+) -> Checkpoint:
+    placement = state.placement
+    places = placement.places
+    if held_places is None or places is None:
+        # With no places to compare with, the network's own answers from all antennas stand in.
+        held_places = predict(network, held, np.arange(len(held))).position.numpy()
+        places = predict(network, snapshots, snapshots.sample(2000)).position.numpy()
+    by_antennas = trials(network, held, held_places)
+    errors = {count: float(trial.error.mean()) for count, trial in by_antennas.items()}
+    place_error = (
+        placement.error if placement.places is not None else min(filter(None, errors.values()), default=0.0)
+    )
+    info = ModelInfo(
+        site=snapshots.site,
+        frame=placement.frame,
+        chart_id=None if placement.frame == "site" else hashlib.sha256(places.tobytes()).hexdigest()[:16],
+        extent=(*np.nanmin(places, 0).tolist(), *np.nanmax(places, 0).tolist()),
+        needs_delay=has_delays and snapshots.site.shared_clock,
+        spare_taps=snapshots.window.spare_taps,
+        preset=preset.name,
+        learned_from=placement.learned_from,
+        accuracy=Accuracy(
+            against="labels" if placement.surveyed else "estimates",
+            snapshots=len(held),
+            mean_by_antennas=errors,
+        ),
+        checks=placement.checks,
+    )
+    weights = {key: value.cpu() for key, value in network.state_dict().items()}
+    return replace(
+        state, weights=weights, loop=None, calibration=calibrate(by_antennas, place_error), info=info
+    )
