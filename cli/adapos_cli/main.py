@@ -4,8 +4,11 @@ import sys
 
 import typer
 
+from adapos_cli.demo import demo
 from adapos_cli.evaluate import evaluate
 from adapos_cli.locate import locate
+from adapos_cli.replay import replay
+from adapos_cli.serve import serve
 from adapos_cli.simulate import simulate
 from adapos_cli.train import export, train
 
@@ -16,11 +19,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 app.command()(simulate)
 app.command()(train)
 app.command()(export)
 app.command()(evaluate)
 app.command()(locate)
+app.command()(serve)
+app.command()(replay)
 
 _TRAINING_PACKAGES = {"torch", "scipy", "onnx", "onnxscript", "matplotlib", "jinja2"}
 

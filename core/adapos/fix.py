@@ -1,9 +1,15 @@
-"""The answer for one snapshot. Its fields are those of the HTTP answer."""
+"""Answers: `Fix` for one snapshot, with the fields of the HTTP answer, and `Fixes` for a batch."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from itertools import compress
+from typing import Literal, Self, get_args
 
+import numpy as np
+
+from adapos.arrays import Floats, Ints
+from adapos.links import REASONS, Outcome
 from adapos.model_file import Frame
+from adapos.site import Site
 
 Status = Literal["ok", "degraded", "unreliable", "no_fix"]
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -50,3 +56,49 @@ class Fix:
     track: Track | None
     antennas: AntennaUse
     model: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Fixes:
+    """The answers for a batch, in the units of the model's frame. A snapshot with no fix has NaN."""
+
+    position: Floats  # [snapshots, 2]
+    covariance: Floats  # [snapshots, 2, 2]
+    radius95: Floats  # [snapshots]
+    status: Ints  # [snapshots] index in `STATUSES`
+    outcome: Ints  # [snapshots, links] `Outcome` of each slot
+
+    @classmethod
+    def none(cls, outcome: Ints) -> Self:
+        """No fix for any snapshot."""
+        count = len(outcome)
+        position, covariance, radius95 = (
+            np.full(shape, np.nan, np.float32) for shape in ((count, 2), (count, 2, 2), count)
+        )
+        return cls(position, covariance, radius95, np.full(count, NO_FIX), outcome)
+
+    def describe(self, site: Site, by_antenna: Ints, frame: Frame, model: str | None) -> list[Fix]:
+        """A `Fix` for each snapshot. `by_antenna` [snapshots, antennas] is `outcome` in the site's order."""
+        ids = site.ids
+        rows = zip(
+            self.status.tolist(),
+            self.position.tolist(),
+            self.radius95.tolist(),
+            self.covariance.tolist(),
+            (by_antenna == Outcome.USED).tolist(),
+            (by_antenna == Outcome.MISSING).tolist(),
+            strict=True,
+        )
+        fixes = [
+            Fix(
+                STATUSES[status],
+                None if status == NO_FIX else Position(x, y, frame, radius95, covariance),
+                None,
+                AntennaUse(list(compress(ids, used)), list(compress(ids, missing)), {}),
+                model,
+            )
+            for status, (x, y), radius95, covariance, used, missing in rows
+        ]
+        for row, column in zip(*np.nonzero(by_antenna > Outcome.MISSING), strict=True):
+            fixes[row].antennas.rejected[ids[column]] = REASONS[by_antenna[row, column]]
+        return fixes

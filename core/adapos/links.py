@@ -1,9 +1,12 @@
 """A batch of links as they arrive, and the checks on them that need no history."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adapos.arrays import Bools, Complexes, Floats, Ints
 from adapos.site import Domain
@@ -13,6 +16,7 @@ PADDING = -1
 
 _FEWEST_TAPS_TO_JUDGE = 12
 _LOUD_OVER_FLOOR = 10.0
+_TINY = np.finfo(np.float32).tiny
 
 
 class Outcome(IntEnum):
@@ -30,7 +34,11 @@ class Outcome(IntEnum):
     DISABLED = 9
 
 
-@dataclass(frozen=True, slots=True)
+REASONS = {outcome.value: outcome.name.lower() for outcome in Outcome if outcome > Outcome.MISSING}
+"""The public name of each reason for rejecting a link."""
+
+
+@dataclass(slots=True)
 class Links:
     """Snapshots with their links in any order. A slot whose antenna is `PADDING` may hold anything."""
 
@@ -38,29 +46,96 @@ class Links:
     antenna: Ints  # [snapshots, links] int64, index in the site file
     domain: Domain = "cir"
     delay_s: Floats | None = None  # [snapshots, links] when each first tap starts on the shared time axis
+    rejected: Ints | None = None  # [snapshots, links] an `Outcome` that the values cannot show, else 0
+
+    def __len__(self) -> int:
+        return len(self.antenna)
+
+    def __getitem__(self, rows: slice | Ints) -> "Links":
+        delay_s = None if self.delay_s is None else self.delay_s[rows]
+        rejected = None if self.rejected is None else self.rejected[rows]
+        return Links(self.values[rows], self.antenna[rows], self.domain, delay_s, rejected)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """One batch, padded to the widest part. All have one domain, and all or none have `delay_s`."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        shape = sum(map(len, parts)), max(part.antenna.shape[1] for part in parts)
+        values = np.zeros((*shape, first.values.shape[2]), np.complex64)
+        antenna, delay_s, rejected = np.full(shape, PADDING), np.zeros(shape), np.zeros(shape, np.int8)
+        start = 0
+        for part in parts:
+            count, width = part.antenna.shape
+            slots = slice(start, start + count), slice(width)
+            values[slots], antenna[slots] = part.values, part.antenna
+            if part.delay_s is not None:
+                delay_s[slots] = part.delay_s
+            if part.rejected is not None:
+                rejected[slots] = part.rejected
+            start += count
+        return cls(values, antenna, first.domain, None if first.delay_s is None else delay_s, rejected)
 
 
-def find_noise(cir: Complexes, usable: Bools) -> Bools:
-    """[snapshots, links] the links that hold no signal, yet are loud beside their snapshot's others.
+class SiteOrder:
+    """Moves arrays from the order in which links were sent to the order of the site's antennas."""
 
-    A link holds no signal if its taps are as even as white noise, for which mean(|h|)^2 / mean(|h|^2)
-    is pi / 4. It is loud if it stands well above the noise floor of the links that do hold one, so a
-    weak or blocked link passes.
+    def __init__(self, antenna: Ints, antennas: int) -> None:
+        # Padding and unknown antennas land in one spare column, which is then cut off.
+        self._slots = np.arange(len(antenna))[:, None], np.minimum(np.maximum(antenna, PADDING), antennas)
+        self._shape = len(antenna), antennas + 1
+
+    def __call__(self, by_link: NDArray[Any], absent: float = 0) -> NDArray[Any]:
+        """[snapshots, links, ...] as [snapshots, antennas, ...], with `absent` where no link came."""
+        by_antenna = np.full(self._shape + by_link.shape[2:], absent, by_link.dtype)
+        by_antenna[self._slots] = by_link
+        return by_antenna[:, :-1]
+
+
+@dataclass(frozen=True, slots=True)
+class Levels:
+    """How strong each link is, and whether a signal stands out of its noise."""
+
+    power: Floats  # [snapshots, links] float64 mean(|h|^2); not finite if a tap is not, and 0 if silent
+    even: Bools  # [snapshots, links] the taps are as even as white noise
+
+
+def measure(cir: Complexes) -> Levels:
+    """The levels of `cir` [snapshots, links, taps], at any scale that float32 can hold.
+
+    For white noise, mean(|h|^2) / mean(|h|)^2 is 4 / pi. A signal's peaks raise it.
     """
     taps = cir.shape[-1]
+    with np.errstate(all="ignore"):
+        magnitude = np.abs(cir)
+        total = np.einsum("slt->sl", magnitude)
+        magnitude /= np.maximum(total, _TINY)[..., None]
+        unevenness = taps * np.einsum("slt,slt->sl", magnitude, magnitude)
+        power = np.square(total, dtype=np.float64) * unevenness / taps**2
+    power[total < _TINY] = 0
     if taps < _FEWEST_TAPS_TO_JUDGE:
-        return np.zeros_like(usable)
-    magnitude = np.abs(cir).astype(np.float64)
-    energy = np.einsum("slt,slt->sl", magnitude, magnitude)
-    even = usable & (magnitude.sum(-1) ** 2 > (np.pi / 4 - 0.9 / taps**0.5) * taps * energy)
+        return Levels(power, np.zeros(power.shape, bool))
+    return Levels(power, unevenness < 1 / (np.pi / 4 - 0.9 / taps**0.5))
+
+
+def find_noise(cir: Complexes, levels: Levels, usable: Bools) -> Bools:
+    """[snapshots, links] the links that hold no signal, yet are loud beside their snapshot's others.
+
+    A link is loud if it stands well above the noise floor of the links that do hold a signal, so a weak
+    or blocked link passes.
+    """
+    even = usable & levels.even
     if not even.any():
         return even
     peaked = usable & ~even
-    rows = np.flatnonzero(even.any(1) & peaked.any(1))
+    quartile = cir.shape[-1] // 4
     # The lower quartile of noise power is -log(3/4) times its mean.
-    floor = np.partition(magnitude[rows], taps // 4)[..., taps // 4] ** 2 / -np.log(0.75)
-    floors = np.sort(np.where(peaked[rows], floor, np.inf))
-    median_floor = np.take_along_axis(floors, (peaked[rows].sum(1, keepdims=True) - 1) // 2, 1)
-    noise = np.zeros_like(usable)
-    noise[rows] = even[rows] & (energy[rows] / taps > _LOUD_OVER_FLOOR * median_floor)
-    return noise
+    floor = np.square(np.sort(np.abs(cir))[..., quartile], dtype=np.float64) / -np.log(0.75)
+    return even & (levels.power > _LOUD_OVER_FLOOR * median_of(floor, peaked)[:, None])
+
+
+def median_of(values: Floats, among: Bools) -> Floats:
+    """[snapshots] the lower median of the `values` [snapshots, links] that `among` picks; inf for none."""
+    in_order = np.sort(np.where(among, values, np.inf))
+    return in_order[np.arange(len(values)), (among.sum(1) - 1) // 2]

@@ -1,8 +1,7 @@
 """Runs a model in this process. Every route and command goes through it."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -10,27 +9,26 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike
 
-from adapos.arrays import Floats, Ints, as_pairs
+from adapos.arrays import Bools, Ints, as_pairs
 from adapos.errors import InputError
-from adapos.fix import DEGRADED, NO_FIX, OK, STATUSES, UNRELIABLE, AntennaUse, Fix, Position
-from adapos.links import PADDING, Links, Outcome
+from adapos.fix import DEGRADED, NO_FIX, OK, UNRELIABLE, Fix, Fixes
+from adapos.links import PADDING, Links, Outcome, SiteOrder
 from adapos.model_file import EMBEDDED_MODEL, METADATA_KEY, OUTPUTS, ModelInfo
 from adapos.recording import Recording
 from adapos.site import Domain
+from adapos.snapshot import LinkValues, Snapshot, split_batch
+from adapos.taps import Taps
 
-_LINKS_A_RUN = 1024
-"""Larger batches are run in pieces, which keeps the work in the processor's cache and memory flat."""
+__all__ = ["Fixes", "Locator", "open_session"]
 
+_LINKS_A_PIECE = 16384
+"""A larger batch is checked and converted in pieces, which keeps memory flat."""
 
-@dataclass(frozen=True, slots=True)
-class Fixes:
-    """The answers for a batch, in the units of the model's frame. A snapshot with no fix has NaN."""
+_LINKS_A_RUN = 512
+"""The most that the graph gets at once, so that its work stays in the processor's cache."""
 
-    position: Floats  # [snapshots, 2]
-    covariance: Floats  # [snapshots, 2, 2]
-    radius95: Floats  # [snapshots]
-    status: Ints  # [snapshots] index in `STATUSES`
-    outcome: Ints  # [snapshots, links] `Outcome` of each slot
+_RUN_COST_IN_LINKS = 32
+"""Starting one more run of the graph takes about as long as this many links of padding."""
 
 
 class Locator:
@@ -53,35 +51,34 @@ class Locator:
 
     def locate(
         self,
-        values: ArrayLike,
+        values: LinkValues,
         antennas: Sequence[str] | None = None,
         *,
         delay_s: ArrayLike | None = None,
         domain: Domain | None = None,
     ) -> Fix:
-        """Locate one snapshot: complex `values` [links, taps] from `antennas` (default: all, in order)."""
-        ids = list(self.site.ids if antennas is None else antennas)
-        array = np.asarray(values, np.complex64)
-        if array.ndim != 2 or len(array) != len(ids):
-            raise InputError(f"values: expected complex [{len(ids)}, taps], got {list(array.shape)}")
-        if len(set(ids)) < len(ids):
-            raise InputError("antennas: an antenna appears twice")
-        antenna = np.array([[self.site.index.get(name, len(self.site.ids)) for name in ids]], np.int64)
-        delays = None if delay_s is None else np.asarray(delay_s, np.float64)[None]
-        fixes = self.run(Links(array[None], antenna, domain or self.site.default_domain, delays))
-        outcomes = dict(zip(ids, map(Outcome, fixes.outcome[0].tolist()), strict=True))
-        use = AntennaUse(
-            used=[name for name in self.site.ids if outcomes.get(name) == Outcome.USED],
-            missing=[name for name in self.site.ids if name not in outcomes],
-            rejected={name: outcome.name.lower() for name, outcome in outcomes.items() if outcome},
-        )
-        position = None
-        if fixes.status[0] != NO_FIX:
-            x, y = fixes.position[0].tolist()
-            position = Position(x, y, self.info.frame, float(fixes.radius95[0]), fixes.covariance[0].tolist())
-        return Fix(STATUSES[fixes.status[0]], position, None, use, self.id)
+        """Locate one snapshot: complex `values` [links, taps] from `antennas` (default: all, in order).
 
-    def locate_recording(self, recording: Recording, keep: np.ndarray | None = None) -> Fixes:
+        A bad link is left out and named in the answer. If all are unknown or of the wrong length, or an
+        antenna appears twice, this raises `InputError`.
+        """
+        return self._locate([Snapshot.from_arrays(self.site, values, antennas, delay_s, domain)])[0]
+
+    def locate_batch(
+        self,
+        values: ArrayLike,
+        antennas: Sequence[str] | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        delay_s: ArrayLike | None = None,
+        domain: Domain | None = None,
+    ) -> list[Fix]:
+        """Locate complex `values` [snapshots, links, taps]. `mask` [snapshots, links] is false if missing."""
+        rows = split_batch(values, self.site.ids if antennas is None else antennas, mask, delay_s)
+        snapshots = [Snapshot.from_arrays(self.site, *row, domain) for row in rows]
+        return self._locate(snapshots) if snapshots else []
+
+    def locate_recording(self, recording: Recording, keep: Bools | None = None) -> Fixes:
         """Locate each snapshot, from only the links that `keep` [snapshots, antennas] allows, if given."""
         if recording.site.ids != self.site.ids:
             raise InputError("the recording was read for another site than the model's")
@@ -89,40 +86,61 @@ class Locator:
 
     def run(self, links: Links) -> Fixes:
         """Check, convert and locate a batch. No snapshot's answer depends on another's."""
-        if self.info.needs_delay and links.delay_s is None:
-            raise InputError("delay_s: this model was trained with it, and needs it on every link")
-        count, width = links.antenna.shape
-        step = max(1, _LINKS_A_RUN // max(1, width))
-        if count <= step:
-            return self._run(links)
-        parts = []
-        for start in range(0, count, step):
-            rows = slice(start, start + step)
-            delay_s = None if links.delay_s is None else links.delay_s[rows]
-            parts.append(self._run(Links(links.values[rows], links.antenna[rows], links.domain, delay_s)))
+        self.require_delay(links)
+        step = max(1, _LINKS_A_PIECE // max(1, links.antenna.shape[1]))
+        parts = [
+            self.infer(self.info.window.prepare(links[start : start + step]))
+            for start in range(0, max(1, len(links)), step)
+        ]
         return Fixes(*(np.concatenate([getattr(part, key) for part in parts]) for key in Fixes.__slots__))
 
-    def _run(self, links: Links) -> Fixes:
-        taps = self.info.window.prepare(links)
-        cir, antenna = taps.cir, taps.antenna
-        used = (antenna != PADDING).sum(1)
-        most = used.max(initial=0)
-        if not most:
-            nothing = [np.full((len(used), *shape), np.nan, np.float32) for shape in ((2,), (2, 2), ())]
-            return Fixes(nothing[0], nothing[1], nothing[2], np.full(len(used), NO_FIX), taps.outcome)
-        if most < antenna.shape[1]:
-            slots = np.arange(len(used))[:, None], np.argsort(antenna == PADDING, 1, "stable")[:, :most]
-            cir, antenna = cir[slots], antenna[slots]
-        position, covariance, radius95, novelty = self._session.run(
-            OUTPUTS, {"cir": as_pairs(cir), "antenna": antenna}
-        )
+    def require_delay(self, links: Links) -> None:
+        """Refuse links that lack a `delay_s` which the model needs."""
+        if self.info.needs_delay and links.delay_s is None and links.antenna.size:
+            raise InputError("delay_s: this model was trained with it, and needs it on every link")
+
+    def infer(self, taps: Taps) -> Fixes:
+        """The second half of `run`: locate what `info.window.prepare` made."""
+        fixes = Fixes.none(taps.outcome)
+        unused = taps.antenna == PADDING
+        used = unused.shape[1] - unused.sum(1)
+        used_first = np.argsort(unused, 1, "stable")
+        novelty = np.zeros(len(used), np.float32)
+        for rows in _runs(used):
+            slots = rows[:, None], used_first[rows, : used[rows[0]]]
+            inputs = {"cir": as_pairs(taps.cir[slots]), "antenna": taps.antenna[slots]}
+            outputs = self._session.run(OUTPUTS, inputs)
+            fixes.position[rows], fixes.covariance[rows], fixes.radius95[rows], novelty[rows] = outputs
+
         complete = (used == len(self.site.ids)) & (taps.outcome <= Outcome.MISSING).all(1)
-        status = np.where(novelty <= 1, np.where(complete, OK, DEGRADED), UNRELIABLE)
-        failed = (used == 0) | ~np.isfinite(position.sum(1) + radius95)
+        fixes.status[:] = np.where(novelty <= 1, np.where(complete, OK, DEGRADED), UNRELIABLE)
+        failed = ~np.isfinite(fixes.position.sum(1) + fixes.covariance.sum((1, 2)) + fixes.radius95)
         if failed.any():
-            status[failed] = NO_FIX
-            position[failed] = covariance[failed] = radius95[failed] = np.nan
-        return Fixes(position, covariance, radius95, status, taps.outcome)
+            fixes.status[failed] = NO_FIX
+            fixes.position[failed] = fixes.covariance[failed] = fixes.radius95[failed] = np.nan
+        return fixes
+
+    def _locate(self, snapshots: Sequence[Snapshot]) -> list[Fix]:
+        links = Links.join([snapshot.links for snapshot in snapshots])
+        fixes = self.run(links)
+        by_antenna = SiteOrder(links.antenna, len(self.site.ids))(fixes.outcome, Outcome.MISSING)
+        described = fixes.describe(self.site, by_antenna, self.info.frame, self.id)
+        return [snapshot.with_unknown(fix) for snapshot, fix in zip(snapshots, described, strict=True)]
+
+
+def _runs(used: Ints) -> Iterator[Ints]:
+    """Group the snapshots that have links by their count `used`, widest first, so that little is padding."""
+    order = np.argsort(-used, kind="stable")[: np.count_nonzero(used)]
+    widths: list[int] = used[order].tolist()
+    start = 0
+    for row, width in enumerate(widths):
+        widest = widths[start]
+        room = max(1, _LINKS_A_RUN // widest) - (row - start)
+        if not room or (widest - width) * min(room, len(widths) - row) > _RUN_COST_IN_LINKS:
+            yield order[start:row]
+            start = row
+    if widths:
+        yield order[start:]
 
 
 def open_session(content: bytes, threads: int = 1) -> onnxruntime.InferenceSession:

@@ -8,7 +8,7 @@ import numpy as np
 
 from adapos.arrays import Bools, Complexes, Floats, Ints
 from adapos.errors import InputError
-from adapos.links import PADDING, Links, Outcome, find_noise
+from adapos.links import PADDING, Levels, Links, Outcome, find_noise, measure, median_of
 from adapos.site import Site
 
 _MOST_TAPS_FROM_CFR = 1024
@@ -21,6 +21,7 @@ class Taps:
     cir: Complexes  # [snapshots, links, taps] complex64
     antenna: Ints  # [snapshots, links] int64
     outcome: Ints  # [snapshots, links] `Outcome` of each slot
+    levels: Levels  # of each link as it came
 
 
 @dataclass(frozen=True)
@@ -60,33 +61,48 @@ class TapWindow:
 
     def prepare(self, links: Links) -> Taps:
         """Check each link, leave out the bad ones, and put the rest on the shared time axis."""
-        values, delay_s = links.values, links.delay_s if self.site.shared_clock else None
-        if values.shape[-1] != (length := self.site.length(links.domain)):
-            raise InputError(f"{links.domain}: expected {length} values a link, got {values.shape[-1]}")
+        cir, delay_s = self.link_cir(links), links.delay_s if self.site.shared_clock else None
+        levels = measure(cir)
 
-        peak = np.abs(values).max(-1)
-        outcome = np.zeros(peak.shape, np.int8)
-        outcome[peak < np.finfo(np.float32).tiny] = Outcome.SILENT
-        outcome[~np.isfinite(peak if delay_s is None else peak + delay_s)] = Outcome.NON_FINITE
+        # Of several faults, the one that is set last is named.
+        outcome = np.zeros(links.antenna.shape, np.int8)
+        outcome[levels.power == 0] = Outcome.SILENT
+        outcome[~np.isfinite(levels.power)] = Outcome.NON_FINITE
+        if delay_s is not None:
+            outcome[~np.isfinite(delay_s)] = Outcome.NON_FINITE
+        if links.rejected is not None:
+            np.copyto(outcome, links.rejected, where=links.rejected != 0)
         outcome[(links.antenna < PADDING) | (links.antenna >= len(self.site.ids))] = Outcome.UNKNOWN
         outcome[links.antenna == PADDING] = Outcome.MISSING
+        outcome[find_noise(cir, levels, outcome == 0)] = Outcome.NOISE
 
-        cir = _keep(values, outcome == 0)
-        if links.domain == "cfr":
-            cir = cir @ self._cfr_to_cir
-        outcome[find_noise(cir, outcome == 0)] = Outcome.NOISE
+        start_taps = None
         if delay_s is not None and (outcome == 0).any():
             start_taps, stray = self._starts(delay_s, outcome == 0)
             outcome[stray] = Outcome.INCONSISTENT
+        unused = outcome != 0
+        if (to_clear := unused & (levels.power != 0)).any():
+            cir = cir.copy()
+            cir[to_clear] = 0
+        if start_taps is not None and start_taps.any():
             cir = delay(cir, start_taps, self.taps)
         elif self.spare_taps:
             cir = np.pad(cir, ((0, 0), (0, 0), (0, self.spare_taps)))
-        used = outcome == 0
-        return Taps(_keep(cir, used), np.where(used, links.antenna, PADDING), outcome)
+        return Taps(cir, np.where(unused, PADDING, links.antenna), outcome, levels)
+
+    def link_cir(self, links: Links) -> Complexes:
+        """[snapshots, links, link_taps] each link's taps on its own time axis, unchecked."""
+        if links.values.shape[-1] != (length := self.site.length(links.domain)):
+            got = links.values.shape[-1]
+            raise InputError(f"{links.domain}: expected {length} values a link, got {got}")
+        if links.domain == "cir":
+            return links.values
+        with np.errstate(all="ignore"):  # a value that is not finite spoils only its own link
+            return links.values @ self._cfr_to_cir
 
     @cached_property
     def _cfr_to_cir(self) -> Complexes:
-        """[subcarriers, taps] the inverse Fourier sum, which is exact for an even grid that fills the band."""
+        """[subcarriers, taps] the inverse Fourier sum, exact for an even grid that fills the band."""
         # Receivers put the strongest path near zero delay, so a window of our own choosing opens earlier.
         first_tap = 0 if self.site.taps else -(self.link_taps // 4)
         delay_s = (first_tap + np.arange(self.link_taps)) * self.site.tap_s
@@ -96,8 +112,7 @@ class TapWindow:
 
     def _starts(self, delay_s: Floats, usable: Bools) -> tuple[Floats, Bools]:
         """Each link's start in taps after its snapshot's earliest, and the links too far off to belong."""
-        in_order_s = np.sort(np.where(usable, delay_s, np.inf))
-        median_s = np.take_along_axis(in_order_s, (usable.sum(1, keepdims=True) - 1) // 2, 1)
+        median_s = median_of(delay_s, usable)[:, None]
         with np.errstate(over="ignore"):
             start = np.subtract(delay_s, median_s, out=np.zeros(usable.shape), where=usable) / self.site.tap_s
         near = usable & (np.abs(start) <= self.spare_taps + self.link_taps / 2)
@@ -110,7 +125,3 @@ def delay(cir: Complexes, by_taps: Floats, taps: int) -> Complexes:
     size = 2 * (taps + cir.shape[-1])
     turn = np.exp((-2j * np.pi * by_taps[..., None] * np.fft.fftfreq(size)).astype(np.complex64))
     return np.fft.ifft(np.fft.fft(cir, size) * turn)[..., :taps]
-
-
-def _keep(values: Complexes, kept: Bools) -> Complexes:
-    return values if kept.all() else np.where(kept[..., None], values, np.complex64(0))

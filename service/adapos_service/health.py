@@ -1,0 +1,151 @@
+"""Each antenna's health, kept in arrays so that a batch costs the same few operations for any site.
+
+An antenna is down when it stays unheard although it should have been heard. Silence alone is no evidence,
+because the site may be idle or the devices out of range. A snapshot counts against an antenna if its link
+is broken, or if the link is absent or silent while one of these holds:
+
+- the antenna heard this device clearly the last time that it heard it at all;
+- another antenna of its array hears the device clearly;
+- it is the antenna nearest to the device;
+- it has never been heard.
+"""
+
+from dataclasses import dataclass
+from math import exp
+
+import numpy as np
+
+from adapos.arrays import Bools, Floats, Ints
+from adapos.links import REASONS, Outcome
+from adapos.site import Site
+
+_DOWN_AFTER_S = 4.0
+_STRIKES_OVER_TIME = 3  # enough if they span that time
+_STRIKES_AT_ONCE = 20  # enough even if the site then falls idle
+_RECENT_S = 10.0  # the time constant of availability and level
+_FAINT = 1e-3  # of the power of the snapshot's strongest link
+
+
+@dataclass(slots=True)
+class Heard:
+    """What a batch tells about the antennas, in the site's order."""
+
+    outcome: Ints  # [snapshots, antennas]
+    power: Floats  # [snapshots, antennas]
+    even: Bools  # [snapshots, antennas] no signal stands out of the link's noise
+    slot: Ints  # [snapshots] the device's row in `in_range`
+    position_m: Floats | None  # [snapshots, 2] in the site's frame; NaN where there is no good fix
+
+
+@dataclass(slots=True)
+class Health:
+    """The recent state of an antenna, or of an array's antennas together."""
+
+    id: str
+    up: bool  # false during an outage; an array is up while any of its antennas is
+    down_since_s: float | None  # Unix time
+    availability: float | None  # the share of recent snapshots in which it was used
+    last_seen_s: float | None  # Unix time of its last usable link
+    level_db: float | None  # recent mean of 10 log10 mean(|h|^2), in the units that the radio sends
+    used: int  # links since the server started, as are the next two
+    missing: int
+    rejected: dict[str, int]  # by reason
+
+
+@dataclass(slots=True)
+class AntennaHealth(Health):
+    """An antenna's health, and the array that it belongs to. One that stands alone is its own array."""
+
+    array: str
+
+
+class Antennas:
+    """The health of a site's antennas. `clock_s` arguments are monotonic, and `unix_s` is for display."""
+
+    def __init__(self, site: Site, in_range: Bools) -> None:
+        count = len(site.ids)
+        self._site = site
+        self._in_range = in_range  # [device slots, antennas]
+        self._arrays = [site.array_names[array] for array in site.array_of]
+        self._first_bin = np.arange(count) * len(Outcome)
+        self._links = np.zeros((count, len(Outcome)), np.int64)
+        self._last_seen_unix_s = np.zeros(count)
+        self._clock_s = self._recent_snapshots = 0.0
+        self._recent_used, self._recent_db = np.zeros(count), np.zeros(count)  # sums that decay
+        self._strikes = np.zeros(count, np.int64)  # since it was last heard
+        self._first_strike_s, self._last_strike_s = np.zeros(count), np.zeros(count)
+
+    def observe(self, heard: Heard, clock_s: float, unix_s: float) -> None:
+        """Take in a batch."""
+        bins = np.bincount((heard.outcome + self._first_bin).ravel(), minlength=self._links.size)
+        counts = bins.reshape(self._links.shape)
+        self._links += counts
+        used, times_used = heard.outcome == Outcome.USED, counts[:, Outcome.USED]
+        seen = times_used > 0
+        self._last_seen_unix_s[seen] = unix_s
+        self._strikes[seen] = 0
+
+        # The floor keeps a last level through any idle time.
+        kept, self._clock_s = exp(max(-5.0, (self._clock_s - clock_s) / _RECENT_S)), clock_s
+        power = np.where(used, heard.power, 0.0)
+        level_db = 10 * np.log10(np.where(used, power, 1.0))
+        self._recent_snapshots = kept * self._recent_snapshots + len(used)
+        self._recent_used = kept * self._recent_used + times_used
+        self._recent_db = kept * self._recent_db + level_db.sum(0)
+
+        clear = (power > _FAINT * power.max(1, keepdims=True)) & ~heard.even
+        rows, columns = used.nonzero()
+        self._in_range[heard.slot[rows], columns] = clear[rows, columns]
+        if not seen.all():
+            strikes = np.where(seen, 0, self._evidence(heard, clear).sum(0))
+            self._first_strike_s[self._strikes == 0] = clock_s
+            self._last_strike_s[strikes > 0] = clock_s
+            self._strikes += strikes
+
+    def report(self, clock_s: float, unix_s: float) -> tuple[list[AntennaHealth], list[Health]]:
+        """The health of each antenna, and of each array."""
+        lasting = (self._strikes >= _STRIKES_OVER_TIME) & (
+            self._last_strike_s - self._first_strike_s >= _DOWN_AFTER_S
+        )
+        sudden = (self._strikes >= _STRIKES_AT_ONCE) & (clock_s - self._first_strike_s >= _DOWN_AFTER_S)
+        down_since_s = np.where(lasting | sudden, self._first_strike_s + unix_s - clock_s, np.nan)
+        members: dict[str, list[int]] = {}
+        for index, array in enumerate(self._arrays):
+            members.setdefault(array, []).append(index)
+        antennas = [
+            AntennaHealth(name, *self._summary([index], down_since_s), self._arrays[index])
+            for index, name in enumerate(self._site.ids)
+        ]
+        return antennas, [Health(name, *self._summary(own, down_since_s)) for name, own in members.items()]
+
+    def _evidence(self, heard: Heard, clear: Bools) -> Bools:
+        """[snapshots, antennas] true where an unused link counts against its antenna."""
+        site = self._site
+        expected = self._in_range[heard.slot] | (self._last_seen_unix_s == 0)
+        rows, columns = clear.nonzero()
+        array_hears = np.zeros((len(clear), len(site.array_names)), bool)
+        array_hears[rows, site.array_of[columns]] = True
+        expected |= array_hears[:, site.array_of]
+        if heard.position_m is not None:
+            distance_m2 = np.square(heard.position_m[:, None] - site.positions_m[:, :2]).sum(2)
+            expected |= distance_m2 == distance_m2.min(1, keepdims=True)  # never, with a NaN among them
+        absent = (heard.outcome == Outcome.MISSING) | (heard.outcome == Outcome.SILENT)
+        evidence: Bools = expected | ~absent
+        return evidence
+
+    def _summary(
+        self, members: list[int], down_since_s: Floats
+    ) -> tuple[bool, float | None, float | None, float | None, float | None, int, int, dict[str, int]]:
+        """The fields of `Health` after `id`."""
+        since_s, used = float(down_since_s[members].max()), float(self._recent_used[members].sum())
+        up, links = bool(np.isnan(since_s)), self._links[members].sum(0).tolist()
+        return (
+            up,
+            None if up else since_s,
+            min(1.0, used / len(members) / self._recent_snapshots) if self._recent_snapshots else None,
+            float(self._last_seen_unix_s[members].max()) or None,
+            float(self._recent_db[members].sum()) / used if used > 1e-100 else None,
+            links[Outcome.USED],
+            links[Outcome.MISSING],
+            {reason: links[outcome] for outcome, reason in REASONS.items() if outcome != Outcome.UNKNOWN},
+        )

@@ -1,0 +1,131 @@
+"""The JSON bodies of `/v1/locate` and `/v1/locate/batch`, and their way to arrays."""
+
+import struct
+from collections.abc import Sequence
+from math import isfinite, nan
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import UNSET, Meta, Struct, UnsetType
+from pydantic_core import from_json
+
+from adapos.arrays import Floats
+from adapos.errors import InputError, LimitError
+from adapos.site import Domain, Site
+from adapos.snapshot import Snapshot
+from adapos_service.settings import MAX_DEVICE_CHARACTERS, MAX_LINKS, MAX_VALUES
+
+Decoded = TypeVar("Decoded")
+
+
+class Link(Struct, forbid_unknown_fields=True, gc=False):
+    """One antenna's channel. NaN, Infinity or null among its numbers rejects this link alone."""
+
+    antenna: str
+    re: tuple[float | None, ...]
+    im: tuple[float | None, ...]
+    delay_s: Annotated[float | None, Meta(description="When the first tap starts.")] | UnsetType = UNSET
+
+
+class LocateRequest(Struct, forbid_unknown_fields=True, gc=False):
+    """All the links that are available from one device at one instant."""
+
+    links: list[Link]
+    device: Annotated[str, Meta(max_length=MAX_DEVICE_CHARACTERS)] | None = None
+    time_s: float | None = None
+    domain: Domain | None = None
+
+
+class BatchRequest(Struct, forbid_unknown_fields=True):
+    """Snapshots that are answered in order, each as if it came alone."""
+
+    snapshots: list[LocateRequest]
+
+
+class _LooseBatch(Struct, forbid_unknown_fields=True):
+    snapshots: list[Any]
+
+
+def decode(body: bytes, kind: type[Decoded]) -> Decoded:
+    """Read a JSON body. An error names the field, and holds none of its values."""
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except (ValueError, RecursionError):
+        return _convert(_decode_loosely(body), kind)
+
+
+def decode_batch(body: bytes, max_batch: int, length: int) -> Sequence[LocateRequest | InputError]:
+    """Each snapshot of a batch, or what is wrong with it. A link has up to `length` values."""
+    snapshots: list[Any]
+    try:
+        snapshots = msgspec.json.decode(body, type=BatchRequest).snapshots
+    except (ValueError, RecursionError):
+        snapshots = _convert(_decode_loosely(body), _LooseBatch).snapshots
+    if len(snapshots) > max_batch:
+        raise LimitError(f"snapshots: {len(snapshots)} are more than the limit of {max_batch}")
+
+    decoded: list[LocateRequest | InputError] = []
+    for snapshot in snapshots:
+        try:
+            decoded.append(_convert(snapshot, LocateRequest))
+        except InputError as error:
+            decoded.append(error)
+    links = sum(len(request.links) for request in decoded if isinstance(request, LocateRequest))
+    if links * length > MAX_VALUES:
+        raise LimitError(f"snapshots: {links} links are more than the limit of {MAX_VALUES // length}")
+    return decoded
+
+
+def to_snapshot(request: LocateRequest, site: Site, needs_delay: bool) -> Snapshot:
+    """The request's links as arrays."""
+    links, domain = request.links, request.domain or site.default_domain
+    if len(links) > MAX_LINKS:
+        raise LimitError(f"links: {len(links)} are more than the limit of {MAX_LINKS}")
+    if request.time_s is not None and not isfinite(request.time_s):
+        raise InputError("time_s: expected a finite number of seconds")
+
+    # Packing is several times quicker than NumPy's way through Python's floats, and checks the length too.
+    length = site.length(domain)
+    pack = struct.Struct(f"={length}f").pack
+    parts: list[bytes] = []
+    wrong_length = []
+    for slot, link in enumerate(links):
+        try:
+            parts += pack(*link.re), pack(*link.im)
+        except (struct.error, OverflowError):  # the wrong length, a null, or too large for float32
+            parts += [pack(*[nan] * length)] * 2
+            if not len(link.re) == len(link.im) == length:
+                wrong_length.append(slot)
+    planes = np.frombuffer(b"".join(parts), np.float32).reshape(len(links), 2, length)
+    values = np.empty((len(links), length), np.complex64)
+    values.real, values.imag = planes[:, 0], planes[:, 1]
+    ids = [link.antenna for link in links]
+    return Snapshot.of(site, ids, values, domain, _delays(links, needs_delay), wrong_length)
+
+
+def _delays(links: Sequence[Link], required: bool) -> Floats | None:
+    """[links] Beside links that have a delay, one that leaves it out starts at 0, and null is not finite."""
+    given = [link.delay_s for link in links]
+    if required and UNSET in given:
+        slot = given.index(UNSET)
+        raise InputError(f"links[{slot}].delay_s: this model was trained with it, and needs it on every link")
+    if not required and set(given) <= {UNSET, None}:
+        return None
+    return np.array([0.0 if delay_s is UNSET else delay_s for delay_s in given], np.float64)
+
+
+def _decode_loosely(body: bytes) -> Any:
+    """The slow way, which takes the NaN and Infinity that many programs write although JSON has neither."""
+    try:
+        return from_json(body, allow_inf_nan=True, cache_strings=False)
+    except ValueError as error:
+        raise InputError(f"the body is not valid JSON: {error}") from error
+
+
+def _convert(document: Any, kind: type[Decoded]) -> Decoded:
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        cause, _, field = str(error).partition(" - at `$")
+        raise InputError(f"{field.strip('.`') or 'body'}: {cause:.200}") from error

@@ -1,0 +1,72 @@
+"""Adds to FastAPI's OpenAPI document what it cannot see: the routes that read their own bodies."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from fastapi import FastAPI
+
+from adapos.fix import Fix
+from adapos.site import Site
+from adapos_service import inference
+from adapos_service.guard import OPEN_PATHS
+from adapos_service.locating import HANDLERS, BatchResponse
+from adapos_service.messages import BatchRequest, LocateRequest
+from adapos_service.replies import Failure
+from adapos_service.tensors import InferRequest, InferResponse
+
+_REFUSALS = {
+    "401": "The API key is missing or wrong.",
+    "403": "The Host or the Origin is not this server's.",
+    "413": "The request is past a limit.",
+    "422": "The request is wrong as a whole.",
+    "429": "Overloaded; see Retry-After.",
+}
+_REF = "#/components/schemas/{name}"
+
+
+def complete_openapi(app: FastAPI, site: Site) -> dict[str, Any]:
+    """The whole document, with examples that this site's server answers."""
+    document = FastAPI.openapi(app)
+    length = site.length(site.default_domain)
+    pulse = np.eye(1, length, length // 4)[0].tolist()
+    snapshot = {"links": [{"antenna": site.ids[0], "re": pulse, "im": [0] * length, "delay_s": 0}]}
+    tensors = [
+        {"name": "cir", "datatype": "FP32", "shape": [1, 1, length, 2], "data": np.repeat(pulse, 2).tolist()},
+        {"name": "antenna", "datatype": "INT64", "shape": [1, 1], "data": [0]},
+        {"name": "delay_s", "datatype": "FP32", "shape": [1, 1], "data": [0]},
+    ]
+    for path, tag, request, response, example in (
+        ("/v1/locate", "locate", LocateRequest, Fix, snapshot),
+        ("/v1/locate/batch", "locate", BatchRequest, BatchResponse, {"snapshots": [snapshot]}),
+        (
+            f"{inference.MODEL_PATHS[0]}/infer",
+            "inference protocol",
+            InferRequest,
+            InferResponse,
+            {"inputs": tensors},
+        ),
+    ):
+        (body, answer, failure), schemas = msgspec.json.schema_components(
+            [request, response, Failure], ref_template=_REF
+        )
+        document["components"]["schemas"].update(schemas)
+        refusals = {code: {"description": why, **_json(failure)} for code, why in _REFUSALS.items()}
+        operation = {
+            "tags": [tag],
+            "operationId": HANDLERS[path].__name__,
+            "summary": HANDLERS[path].__doc__,
+            "requestBody": {"required": True, **_json(body, example=example)},
+            "responses": {"200": {"description": "Answered.", **_json(answer)}, **refusals},
+        }
+        document["paths"][path] = {"post": operation}
+
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path in document["paths"].keys() - OPEN_PATHS:
+        for operation in document["paths"][path].values():
+            operation["security"] = [{"key": []}, {}]  # needed only if the server has a key
+    return document
+
+
+def _json(schema: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema, **more}}}

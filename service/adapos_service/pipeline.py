@@ -1,0 +1,131 @@
+"""The one path from a batch of work to its answers, and all the state that it leaves behind."""
+
+from collections import deque
+from collections.abc import Sequence
+from math import hypot
+from time import monotonic, time
+
+import numpy as np
+
+from adapos.arrays import Ints
+from adapos.fix import UNRELIABLE, Fix, Fixes
+from adapos.links import Links, Outcome, SiteOrder
+from adapos.locator import Locator
+from adapos.site import Site
+from adapos.taps import Taps, TapWindow
+from adapos_service.devices import Device, Devices, Sighting, find_frozen, fingerprint
+from adapos_service.feed import Feed
+from adapos_service.health import Antennas, Heard
+from adapos_service.quality import Distribution, Quality
+from adapos_service.recorder import Recorder
+from adapos_service.settings import Settings
+from adapos_service.work import Answer, Work
+
+_SAMPLES = 32
+_USUAL_DIAGONAL_M = 30.0
+
+
+class Pipeline:
+    """Used only from the event loop. With no `locator` it checks and records, and answers `no_fix`."""
+
+    def __init__(self, site: Site, locator: Locator | None, settings: Settings) -> None:
+        self.site = site
+        self.locator = locator  # a swap replaces it between two batches
+        self.devices = Devices(len(site.ids), settings.max_devices)
+        self.antennas = Antennas(site, self.devices.in_range)
+        self.quality = Quality()
+        self.batch_sizes = Distribution([1, 2, 4, 8, 16, 32, 64, 128, 256])
+        self.feed = Feed(settings.max_listeners)
+        self.recorder = Recorder(site, settings.record, settings) if settings.record else None
+        self.samples: deque[Links] = deque(maxlen=_SAMPLES)  # recent snapshots, to try a new model on
+        self._window = TapWindow(site)
+
+    def process(self, batch: Sequence[Work]) -> list[Answer]:
+        """Answer work that has one domain, and `delay_s` in all or none."""
+        clock_s, unix_s = monotonic(), time()
+        links = Links.join([work.links for work in batch])
+        names = [name for work in batch for name in work.device]
+        times_s = [time_s for work in batch for time_s in work.time_s]
+        devices = [self.devices[name] if name else None for name in names]
+        in_site_order = SiteOrder(links.antenna, len(self.site.ids))
+
+        if any(names):
+            self._reject_frozen(links, in_site_order, devices, times_s)
+        taps, fixes = self._locate(links)
+        outcome = in_site_order(fixes.outcome, Outcome.MISSING)
+
+        model = self.locator.id if self.locator else None
+        described: list[Fix] = []
+        if self.feed.listeners or any(names) or any(work.describe for work in batch):
+            frame = self.locator.info.frame if self.locator else "site"
+            described = fixes.describe(self.site, outcome, frame, model)
+            sightings = list(map(Sighting, names, times_s, [unix_s] * len(names), described))
+            self._follow(devices, sightings)
+
+        self.antennas.observe(self._heard(taps, fixes, outcome, in_site_order, devices), clock_s, unix_s)
+        self.quality.observe(fixes, clock_s)
+        self.batch_sizes.observe(np.array([len(names)]))
+        self.samples.append(links[np.zeros(1, np.intp)])  # a copy, so that the batch is not kept alive
+        if self.recorder:
+            self.recorder.add(links, names, [unix_s if time_s is None else time_s for time_s in times_s])
+
+        answers, start = [], 0
+        for work in batch:
+            rows = slice(start, start := start + len(work.device))
+            answers.append(Answer(fixes, rows, described[rows], model))
+        return answers
+
+    def _reject_frozen(
+        self,
+        links: Links,
+        in_site_order: SiteOrder,
+        devices: Sequence[Device | None],
+        times_s: Sequence[float | None],
+    ) -> None:
+        frozen = find_frozen(devices, times_s, in_site_order(fingerprint(links.values)))
+        if not frozen.any():
+            return
+        if links.rejected is None:
+            links.rejected = np.zeros(links.antenna.shape, np.int8)
+        for row, antenna in zip(*frozen.nonzero(), strict=True):
+            slot = links.antenna[row] == antenna
+            # A link that keeps sending the same NaN or the same zeros is named for that.
+            if np.isfinite(values := links.values[row, slot]).all() and values.any():
+                links.rejected[row, slot] = Outcome.FROZEN
+
+    def _locate(self, links: Links) -> tuple[Taps, Fixes]:
+        if self.locator is None:
+            # Only a model knows how far apart delays may be, so they are not judged.
+            taps = self._window.prepare(
+                Links(links.values, links.antenna, links.domain, None, links.rejected)
+            )
+            return taps, Fixes.none(taps.outcome)
+        taps = self.locator.info.window.prepare(links)
+        return taps, self.locator.infer(taps)
+
+    def _follow(self, devices: Sequence[Device | None], sightings: Sequence[Sighting]) -> None:
+        metre = 1.0
+        if self.locator and self.locator.info.frame == "chart":  # of unknown scale, so assume a usual hall
+            left, bottom, right, top = self.locator.info.extent
+            metre = hypot(right - left, top - bottom) / _USUAL_DIAGONAL_M
+        for device, sighting in zip(devices, sightings, strict=True):
+            if device is not None:
+                device.follow(sighting, metre)
+        if self.feed.listeners:
+            self.feed.publish(sightings)
+
+    def _heard(
+        self,
+        taps: Taps,
+        fixes: Fixes,
+        outcome: Ints,
+        in_site_order: SiteOrder,
+        devices: Sequence[Device | None],
+    ) -> Heard:
+        position_m = None
+        if self.locator and self.locator.info.frame == "site":
+            position_m = np.where(fixes.status[:, None] < UNRELIABLE, fixes.position, np.nan)
+        slot = np.array([Devices.ANONYMOUS if device is None else device.slot for device in devices])
+        return Heard(
+            outcome, in_site_order(taps.levels.power), in_site_order(taps.levels.even), slot, position_m
+        )

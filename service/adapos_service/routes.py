@@ -1,0 +1,169 @@
+"""The routes that read the service's state. All are coroutines: that state belongs to the event loop."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from time import monotonic, time
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import StreamingResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from adapos.model_file import Accuracy, Frame
+from adapos.site import Site
+from adapos_service import inference
+from adapos_service.feed import DeviceFix, Listener
+from adapos_service.health import AntennaHealth, Health
+from adapos_service.quality import Recent
+from adapos_service.recorder import State
+from adapos_service.replies import RefusedError
+from adapos_service.service import Service
+from adapos_service.settings import MAX_LINKS, MB
+
+router = APIRouter()
+
+_PRIVATE = {"cache-control": "no-store"}
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Served = Annotated[Service, Depends(_service)]
+
+
+@dataclass
+class Limits:
+    """The most that one request may hold."""
+
+    body_bytes: int
+    batch_snapshots: int
+    links: int
+
+
+@dataclass
+class ModelReport:
+    """What is served. With a site alone, the fields that describe a model are null."""
+
+    site: Site
+    limits: Limits
+    recording: State | None
+    id: str | None = None
+    frame: Frame | None = None
+    extent: tuple[float, float, float, float] | None = None  # least x, least y, most x, most y
+    needs_delay: bool = False
+    preset: str | None = None
+    learned_from: tuple[str, ...] = ()
+    accuracy: Accuracy | None = None
+    refused_file: str | None = None  # why the file that is now at the model's path is not served
+
+
+@dataclass
+class HealthReport:
+    """The health of each antenna and array, and of the fixes."""
+
+    now_s: float  # Unix time on the server
+    antennas: list[AntennaHealth]
+    arrays: list[Health]
+    recent: Recent
+
+
+@dataclass
+class Positions:
+    """Each device's latest answer, the one heard from longest ago first."""
+
+    now_s: float  # Unix time on the server
+    positions: list[DeviceFix]
+
+
+@router.get("/v1/model", tags=["state"])
+async def model(service: Served) -> ModelReport:
+    """The model's id, site, frame and measured accuracy."""
+    pipeline, settings = service.pipeline, service.settings
+    limits = Limits(int(settings.max_body_mb * MB), settings.max_batch, MAX_LINKS)
+    report = ModelReport(pipeline.site, limits, pipeline.recorder.state if pipeline.recorder else None)
+    if pipeline.locator and service.model_file:
+        report.id, report.refused_file = pipeline.locator.id, service.model_file.refusal
+        for key in ("frame", "extent", "needs_delay", "preset", "learned_from", "accuracy"):
+            setattr(report, key, getattr(pipeline.locator.info, key))
+    return report
+
+
+@router.get("/v1/antennas", tags=["state"])
+async def antennas(service: Served) -> HealthReport:
+    """Each antenna's and array's recent health."""
+    clock_s, unix_s = monotonic(), time()
+    pipeline = service.pipeline
+    return HealthReport(unix_s, *pipeline.antennas.report(clock_s, unix_s), pipeline.quality.recent(clock_s))
+
+
+@router.get("/v1/positions", tags=["state"], response_model=Positions)
+async def positions(service: Served) -> Response:
+    """Each device's latest fix."""
+    latest = Positions(time(), [DeviceFix.of(sighting) for sighting in service.pipeline.devices.latest()])
+    return Response(msgspec.json.encode(latest), headers=_PRIVATE, media_type="application/json")
+
+
+class EventStream(StreamingResponse):
+    """Server-sent events that are already encoded, once for all listeners."""
+
+    media_type = "text/event-stream"
+
+
+async def _listener(service: Served) -> AsyncIterator[Listener]:
+    with service.pipeline.feed.listen() as listener:
+        yield listener
+
+
+@router.get("/v1/positions/stream", tags=["state"], response_class=EventStream)
+async def stream(service: Served, listener: Annotated[Listener, Depends(_listener)]) -> Response:
+    """Server-sent events: one for each snapshot, whose data is like an item of `/v1/positions`."""
+    return EventStream(
+        service.pipeline.feed.events(listener), headers={**_PRIVATE, "x-accel-buffering": "no"}
+    )
+
+
+@router.get("/healthz", tags=["operation"])
+@router.get("/v2/health/live", tags=["inference protocol"])
+async def live() -> dict[str, bool]:
+    """The server is alive."""
+    return {"live": True}
+
+
+@router.get("/readyz", tags=["operation"])
+@router.get("/v2/health/ready", tags=["inference protocol"])
+async def ready(service: Served) -> dict[str, bool]:
+    """A warmed model, or a site alone, is loaded, and the server is not stopping."""
+    if not service.ready:
+        raise RefusedError(503, "the server is starting or stopping")
+    return {"live": True, "ready": True}
+
+
+@router.get("/metrics", tags=["operation"], response_class=Response)
+async def metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/v2", tags=["inference protocol"])
+async def server_metadata() -> dict[str, Any]:
+    """The server's name, version and extensions."""
+    return {"name": "adapos", "version": version("adapos"), "extensions": ["binary_tensor_data"]}
+
+
+@router.get(inference.MODEL_PATHS[0], tags=["inference protocol"])
+@router.get(inference.MODEL_PATHS[1], include_in_schema=False)
+async def model_metadata(service: Served) -> dict[str, Any]:
+    """The model's inputs and outputs."""
+    return inference.describe_model(service.pipeline.site)
+
+
+@router.get(f"{inference.MODEL_PATHS[0]}/ready", tags=["inference protocol"])
+@router.get(f"{inference.MODEL_PATHS[1]}/ready", include_in_schema=False)
+async def model_ready(service: Served) -> dict[str, Any]:
+    """The model is ready when the server is."""
+    await ready(service)
+    return {"name": inference.MODEL_NAME, "ready": True}

@@ -1,0 +1,30 @@
+"""What every route hands to the pipeline, and what it gets back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from adapos.fix import Fix, Fixes
+from adapos.links import Links
+
+
+@dataclass(slots=True)
+class Work:
+    """Snapshots from one request, with who sent each and when."""
+
+    links: Links
+    device: Sequence[str | None]  # [snapshots]
+    time_s: Sequence[float | None]  # [snapshots] finite
+    describe: bool = True  # false if the answer needs only arrays, which are cheaper than a `Fix` each
+
+    def __getitem__(self, rows: slice) -> "Work":
+        return Work(self.links[rows], self.device[rows], self.time_s[rows], self.describe)
+
+
+@dataclass(slots=True)
+class Answer:
+    """One `Work`'s share of the batch that it ran in."""
+
+    batch: Fixes
+    rows: slice
+    fixes: list[Fix]  # those rows with their tracks; may be empty if none was asked for and none has a device
+    model: str | None
