@@ -1,6 +1,7 @@
 """Runs a model in this process. Every route and command goes through it."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike
 
-from adapos.arrays import Bools, Ints, as_pairs
+from adapos.arrays import Bools, Floats, Ints, as_pairs
 from adapos.errors import InputError
 from adapos.fix import DEGRADED, NO_FIX, OK, UNRELIABLE, Fix, Fixes
 from adapos.links import PADDING, Links, Outcome, SiteOrder
@@ -24,10 +25,10 @@ __all__ = ["Fixes", "Locator", "open_session"]
 _LINKS_A_PIECE = 16384
 """A larger batch is checked and converted in pieces, which keeps memory flat."""
 
-_LINKS_A_RUN = 512
-"""The most that the graph gets at once, so that its work stays in the processor's cache."""
+_LINKS_A_RUN = 2048
+"""The most that the graph gets at once, so that its working memory stays small."""
 
-_RUN_COST_IN_LINKS = 32
+_RUN_COST_IN_LINKS = 40
 """Starting one more run of the graph takes about as long as this many links of padding."""
 
 
@@ -75,7 +76,12 @@ class Locator:
     ) -> list[Fix]:
         """Locate complex `values` [snapshots, links, taps]. `mask` [snapshots, links] is false if missing."""
         rows = split_batch(values, self.site.ids if antennas is None else antennas, mask, delay_s)
-        snapshots = [Snapshot.from_arrays(self.site, *row, domain) for row in rows]
+        snapshots: list[Snapshot] = []
+        for row in rows:
+            try:
+                snapshots.append(Snapshot.from_arrays(self.site, *row, domain))
+            except InputError as error:
+                raise InputError(f"snapshot {len(snapshots)}: {error}") from error
         return self._locate(snapshots) if snapshots else []
 
     def locate_recording(self, recording: Recording, keep: Bools | None = None) -> Fixes:
@@ -101,24 +107,33 @@ class Locator:
 
     def infer(self, taps: Taps) -> Fixes:
         """The second half of `run`: locate what `info.window.prepare` made."""
-        fixes = Fixes.none(taps.outcome)
-        unused = taps.antenna == PADDING
-        used = unused.shape[1] - unused.sum(1)
-        used_first = np.argsort(unused, 1, "stable")
-        novelty = np.zeros(len(used), np.float32)
-        for rows in _runs(used):
-            slots = rows[:, None], used_first[rows, : used[rows[0]]]
-            inputs = {"cir": as_pairs(taps.cir[slots]), "antenna": taps.antenna[slots]}
-            outputs = self._session.run(OUTPUTS, inputs)
-            fixes.position[rows], fixes.covariance[rows], fixes.radius95[rows], novelty[rows] = outputs
+        position, covariance, radius95, novelty = self._run_graph(taps)
+        status = np.full(len(position), DEGRADED)
+        if taps.antenna.shape[1] >= len(self.site.ids):
+            used, rejected = taps.outcome == Outcome.USED, taps.outcome > Outcome.MISSING
+            status[used.sum(1) - rejected.sum(1) == len(self.site.ids)] = OK
+        status[~(novelty <= 1)] = UNRELIABLE
+        finite = np.isfinite(np.concatenate([position, covariance.reshape(-1, 4), radius95[:, None]], 1))
+        if not finite.all():
+            failed = ~finite.all(1)
+            status[failed] = NO_FIX
+            position[failed] = covariance[failed] = radius95[failed] = np.nan
+        return Fixes(position, covariance, radius95, status, taps.outcome)
 
-        complete = (used == len(self.site.ids)) & (taps.outcome <= Outcome.MISSING).all(1)
-        fixes.status[:] = np.where(novelty <= 1, np.where(complete, OK, DEGRADED), UNRELIABLE)
-        failed = ~np.isfinite(fixes.position.sum(1) + fixes.covariance.sum((1, 2)) + fixes.radius95)
-        if failed.any():
-            fixes.status[failed] = NO_FIX
-            fixes.position[failed] = fixes.covariance[failed] = fixes.radius95[failed] = np.nan
-        return fixes
+    def _run_graph(self, taps: Taps) -> list[Floats]:
+        """The graph's outputs, with NaN for a snapshot that has no link to use."""
+        if 0 < taps.antenna.size <= _LINKS_A_RUN and not np.count_nonzero(taps.outcome):
+            return list(self._session.run(OUTPUTS, {"cir": as_pairs(taps.cir), "antenna": taps.antenna}))
+        nothing = Fixes.none(taps.outcome)
+        outputs = [nothing.position, nothing.covariance, nothing.radius95, nothing.radius95.copy()]
+        unused = taps.antenna == PADDING
+        used_first = np.argsort(unused, 1, "stable")
+        for rows, width in _runs(unused.shape[1] - unused.sum(1)):
+            slots = rows[:, None], used_first[rows, :width]
+            inputs = {"cir": as_pairs(taps.cir[slots]), "antenna": taps.antenna[slots]}
+            for output, values in zip(outputs, self._session.run(OUTPUTS, inputs), strict=True):
+                output[rows] = values
+        return outputs
 
     def _locate(self, snapshots: Sequence[Snapshot]) -> list[Fix]:
         links = Links.join([snapshot.links for snapshot in snapshots])
@@ -128,19 +143,24 @@ class Locator:
         return [snapshot.with_unknown(fix) for snapshot, fix in zip(snapshots, described, strict=True)]
 
 
-def _runs(used: Ints) -> Iterator[Ints]:
-    """Group the snapshots that have links by their count `used`, widest first, so that little is padding."""
-    order = np.argsort(-used, kind="stable")[: np.count_nonzero(used)]
-    widths: list[int] = used[order].tolist()
-    start = 0
-    for row, width in enumerate(widths):
-        widest = widths[start]
-        room = max(1, _LINKS_A_RUN // widest) - (row - start)
-        if not room or (widest - width) * min(room, len(widths) - row) > _RUN_COST_IN_LINKS:
-            yield order[start:row]
-            start = row
-    if widths:
-        yield order[start:]
+def _runs(used: Ints) -> Iterator[tuple[Ints, int]]:
+    """Group snapshots by their counts of links `used`: the rows of each run of the graph, and its width.
+
+    Going from the widest to the narrowest, a group ends when its padding would cost more than another run.
+    """
+    order = np.argsort(-used)
+    groups: list[list[int]] = []  # [width, snapshots]
+    padding = 0
+    for width, count in sorted(Counter(used.tolist()).items(), reverse=True):
+        if width and groups and (padding := padding + (groups[-1][0] - width) * count) <= _RUN_COST_IN_LINKS:
+            groups[-1][1] += count
+        elif width:
+            groups.append([width, count])
+            padding = 0
+    for width, count in groups:
+        rows, order, step = order[:count], order[count:], max(1, _LINKS_A_RUN // width)
+        for start in range(0, count, step):
+            yield rows[start : start + step], width
 
 
 def open_session(content: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
@@ -148,6 +168,7 @@ def open_session(content: bytes, threads: int = 1) -> onnxruntime.InferenceSessi
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen, and is no quicker
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:

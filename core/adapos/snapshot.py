@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Self
+from typing import Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,6 +70,8 @@ class Snapshot:
         ids = site.ids if antennas is None else antennas
         rows, delays = link_arrays(values, len(ids), delay_s)
         domain = domain or site.default_domain
+        if domain not in get_args(Domain):
+            raise InputError(f"domain: expected 'cir' or 'cfr', got {domain!r}")
         length = site.length(domain)
         stacked = np.zeros((len(rows), length), np.complex64)
         wrong_length = []

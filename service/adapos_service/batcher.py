@@ -18,6 +18,7 @@ _VALUES_A_BATCH = 2**17
 """Complex values in a batch, padding included: 1 MB, or 128 snapshots of 32 links with 32 taps."""
 
 _SNAPSHOTS_A_BATCH = 256
+_ENOUGH_SNAPSHOTS = 64  # a larger batch is hardly quicker for each
 
 
 @dataclass(slots=True)
@@ -63,12 +64,19 @@ class Batcher:
 
         loop = asyncio.get_running_loop()
         if not self._requests:
-            loop.call_soon(self._turn)
+            loop.call_soon(self._gather, 0)
         deadline = monotonic() + min(within_s or self._deadline_s, self._deadline_s)
         request = _Request(parts, deadline, [], loop.create_future())
         self._requests.append(request)
         self.waiting += snapshots
         return request.done
+
+    def _gather(self, waiting_before: int) -> None:
+        """Let in the requests that are already at the socket. A turn of the loop that brings none ends it."""
+        if waiting_before < self.waiting < _ENOUGH_SNAPSHOTS:
+            asyncio.get_running_loop().call_soon(self._gather, self.waiting)
+        else:
+            self._turn()
 
     def _turn(self) -> None:
         owners, batch = self._take()

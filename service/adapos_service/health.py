@@ -15,26 +15,17 @@ from math import exp
 
 import numpy as np
 
-from adapos.arrays import Bools, Floats, Ints
+from adapos.arrays import Bools, Floats
+from adapos.fix import UNRELIABLE
 from adapos.links import REASONS, Outcome
 from adapos.site import Site
+from adapos_service.work import Observed
 
 _DOWN_AFTER_S = 4.0
 _STRIKES_OVER_TIME = 3  # enough if they span that time
 _STRIKES_AT_ONCE = 20  # enough even if the site then falls idle
 _RECENT_S = 10.0  # the time constant of availability and level
 _FAINT = 1e-3  # of the power of the snapshot's strongest link
-
-
-@dataclass(slots=True)
-class Heard:
-    """What a batch tells about the antennas, in the site's order."""
-
-    outcome: Ints  # [snapshots, antennas]
-    power: Floats  # [snapshots, antennas]
-    even: Bools  # [snapshots, antennas] no signal stands out of the link's noise
-    slot: Ints  # [snapshots] the device's row in `in_range`
-    position_m: Floats | None  # [snapshots, 2] in the site's frame; NaN where there is no good fix
 
 
 @dataclass(slots=True)
@@ -75,7 +66,7 @@ class Antennas:
         self._strikes = np.zeros(count, np.int64)  # since it was last heard
         self._first_strike_s, self._last_strike_s = np.zeros(count), np.zeros(count)
 
-    def observe(self, heard: Heard, clock_s: float, unix_s: float) -> None:
+    def observe(self, heard: Observed, clock_s: float, unix_s: float) -> None:
         """Take in a batch."""
         bins = np.bincount((heard.outcome + self._first_bin).ravel(), minlength=self._links.size)
         counts = bins.reshape(self._links.shape)
@@ -96,8 +87,9 @@ class Antennas:
         clear = (power > _FAINT * power.max(1, keepdims=True)) & ~heard.even
         rows, columns = used.nonzero()
         self._in_range[heard.slot[rows], columns] = clear[rows, columns]
-        if not seen.all():
-            strikes = np.where(seen, 0, self._evidence(heard, clear).sum(0))
+        if not used[-1].all():
+            heard_later = np.logical_or.accumulate(used[::-1])[::-1]
+            strikes = (self._evidence(heard, clear) & ~heard_later).sum(0)
             self._first_strike_s[self._strikes == 0] = clock_s
             self._last_strike_s[strikes > 0] = clock_s
             self._strikes += strikes
@@ -118,7 +110,7 @@ class Antennas:
         ]
         return antennas, [Health(name, *self._summary(own, down_since_s)) for name, own in members.items()]
 
-    def _evidence(self, heard: Heard, clear: Bools) -> Bools:
+    def _evidence(self, heard: Observed, clear: Bools) -> Bools:
         """[snapshots, antennas] true where an unused link counts against its antenna."""
         site = self._site
         expected = self._in_range[heard.slot] | (self._last_seen_unix_s == 0)
@@ -126,9 +118,9 @@ class Antennas:
         array_hears = np.zeros((len(clear), len(site.array_names)), bool)
         array_hears[rows, site.array_of[columns]] = True
         expected |= array_hears[:, site.array_of]
-        if heard.position_m is not None:
-            distance_m2 = np.square(heard.position_m[:, None] - site.positions_m[:, :2]).sum(2)
-            expected |= distance_m2 == distance_m2.min(1, keepdims=True)  # never, with a NaN among them
+        distance_m2 = np.square(heard.position_m[:, None] - site.positions_m[:, :2]).sum(2)
+        nearest = distance_m2 == distance_m2.min(1, keepdims=True)  # none, with a NaN among them
+        expected |= nearest & (heard.status[:, None] < UNRELIABLE)
         absent = (heard.outcome == Outcome.MISSING) | (heard.outcome == Outcome.SILENT)
         evidence: Bools = expected | ~absent
         return evidence

@@ -1,6 +1,7 @@
 """What the tensors of the Open Inference Protocol mean for the model `adapos`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import isinf, isnan, nan
 from typing import Any
 
@@ -13,11 +14,13 @@ from adapos.errors import InputError, LimitError
 from adapos.fix import STATUSES
 from adapos.links import PADDING, Links
 from adapos.site import Site
+from adapos_service.messages import decode
 from adapos_service.settings import MAX_DEVICE_CHARACTERS, MAX_LINKS
 from adapos_service.tensors import (
     InferRequest,
     InferResponse,
     Tensor,
+    find_blocks,
     read_numbers,
     read_texts,
     write_numbers,
@@ -44,6 +47,7 @@ OUTPUT_SHAPES = {
     "track": [-1, 5],
 }
 _USUAL_OUTPUTS = ("position", "radius95", "status")
+_USUAL_HEADER_BYTES = 1024
 
 
 def describe_model(site: Site) -> dict[str, Any]:
@@ -66,90 +70,125 @@ def describe_model(site: Site) -> dict[str, Any]:
     }
 
 
-def to_work(request: InferRequest, blocks: Sequence[bytes | None], site: Site, max_batch: int) -> Work:
-    """The request's tensors, checked against each other and the site before any is read."""
-    given = _inputs(request, blocks)
-    domain, shape = site.default_domain, given["cir"][0].shape
-    if shape[2:] != (site.length(domain), 2) or not shape[0]:
-        raise InputError(
-            f"cir: expected the shape [batch >= 1, links, {site.length(domain)}, 2], got {list(shape)}"
-        )
-    count, width = shape[:2]
-    if count > max_batch or width > MAX_LINKS:
-        raise LimitError(
-            f"cir: the limits are {max_batch} snapshots of {MAX_LINKS} links, got {count} of {width}"
-        )
-    for name, (tensor, _) in given.items():
-        allowed = [(count,), (count, 1)] if name in ("device", "time_s") else [(count, width)]
-        if name != "cir" and tensor.shape not in allowed:
-            raise InputError(f"{name}: expected the shape {list(allowed[0])}, got {list(tensor.shape)}")
+class Inputs:
+    """A request's input tensors, checked against each other and against links of `length` values."""
 
-    antenna = read_numbers(*given["antenna"]).astype(np.int64, copy=False)
-    _check_antennas(antenna, len(site.ids))
-    links = Links(as_complex(read_numbers(*given["cir"])), antenna, domain)
-    work = Work(links, [None] * count, [None] * count, describe=False)
-    if "delay_s" in given:
-        links.delay_s = read_numbers(*given["delay_s"]).astype(np.float64)
-    if "device" in given:
-        work.device = devices = read_texts(*given["device"])
-        if max(map(len, devices)) > MAX_DEVICE_CHARACTERS:
-            raise InputError(f"device: an id is longer than {MAX_DEVICE_CHARACTERS} characters")
-    if "time_s" in given:
-        times_s = read_numbers(*given["time_s"]).ravel().tolist()
-        if any(map(isinf, times_s)):
-            raise InputError("time_s: expected finite seconds, or NaN for none")
-        work.time_s = [None if isnan(time_s) else time_s for time_s in times_s]
-    return work
+    def __init__(self, tensors: Sequence[Tensor], header_bytes: int, length: int, max_batch: int) -> None:
+        _check_names_and_types(tensors)
+        shape = next(tensor.shape for tensor in tensors if tensor.name == "cir")
+        if shape[2:] != (length, 2) or not shape[0]:
+            raise InputError(f"cir: expected the shape [batch >= 1, links, {length}, 2], got {list(shape)}")
+        count, width = shape[:2]
+        if count > max_batch or width > MAX_LINKS:
+            raise LimitError(
+                f"cir: the limit is {max_batch} snapshots of {MAX_LINKS} links, got {count} of {width}"
+            )
+        for tensor in tensors:
+            allowed = [(count,), (count, 1)] if tensor.name in ("device", "time_s") else [(count, width)]
+            if tensor.name != "cir" and tensor.shape not in allowed:
+                raise InputError(
+                    f"{tensor.name}: expected the shape {list(allowed[0])}, got {list(tensor.shape)}"
+                )
+        blocks, self._body_bytes = find_blocks(tensors, header_bytes)
+        self._given = {tensor.name: (tensor, block) for tensor, block in zip(tensors, blocks, strict=True)}
+        self._nobody = (None,) * count
 
-
-def wanted_outputs(request: InferRequest) -> dict[str, bool]:
-    """Whether each output that the request asks for is to be binary."""
-    usually = request.parameters.binary_data_output
-    if not request.outputs:
-        return dict.fromkeys(_USUAL_OUTPUTS, usually)
-    wanted = {}
-    for output in request.outputs:
-        if output.name not in OUTPUT_SHAPES:
-            raise InputError(f"outputs: there is no {output.name!r:.80}, only {', '.join(OUTPUT_SHAPES)}")
-        binary = output.parameters.binary_data if output.parameters else None
-        wanted[output.name] = usually if binary is None else binary
-    return wanted
-
-
-def encode_answers(
-    request: InferRequest, wanted: dict[str, bool], answers: Sequence[Answer]
-) -> tuple[bytes, bytes]:
-    """The response's JSON, and the bytes that follow it."""
-    tensors, blocks = [], []
-    for name, binary in wanted.items():
-        pieces = [_output(name, answer) for answer in answers]
-        values = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-        if name == "status":
-            tensor, block = write_texts(name, [STATUSES[status] for status in values.tolist()], binary)
-        else:
-            tensor, block = write_numbers(name, values, binary)
-        tensors.append(tensor)
-        blocks.append(block)
-    parameters = {"model": model} if (model := answers[-1].model) else {}
-    response = InferResponse(MODEL_NAME, MODEL_VERSION, parameters, tensors, request.id)
-    return msgspec.json.encode(response), b"".join(blocks)
+    def read(self, body: bytes, site: Site) -> Work:
+        """The tensors' values, from the body that has this header."""
+        given = self._given
+        if len(body) != self._body_bytes:
+            raise InputError(
+                f"binary_data_size: the body should have {self._body_bytes} bytes, not {len(body)}"
+            )
+        antenna = read_numbers(body, *given["antenna"]).astype(np.int64, copy=False)
+        _check_antennas(antenna, len(site.ids))
+        links = Links(as_complex(read_numbers(body, *given["cir"])), antenna, site.default_domain)
+        work = Work(links, self._nobody, self._nobody, describe=False)
+        if "delay_s" in given:
+            links.delay_s = read_numbers(body, *given["delay_s"]).astype(np.float64)
+        if "device" in given:
+            devices = read_texts(body, *given["device"])
+            if max(map(len, devices)) > MAX_DEVICE_CHARACTERS:
+                raise InputError(f"device: an id is longer than {MAX_DEVICE_CHARACTERS} characters")
+            work.device = [device or None for device in devices]
+        if "time_s" in given:
+            times_s = read_numbers(body, *given["time_s"]).ravel().tolist()
+            if any(map(isinf, times_s)):
+                raise InputError("time_s: expected finite seconds, or NaN for none")
+            work.time_s = [None if isnan(time_s) else time_s for time_s in times_s]
+        return work
 
 
-def _inputs(request: InferRequest, blocks: Sequence[bytes | None]) -> dict[str, tuple[Tensor, bytes | None]]:
-    given = {}
-    for tensor, block in zip(request.inputs, blocks, strict=True):
+class Outputs:
+    """What a request wants back, and how soon."""
+
+    def __init__(self, request: InferRequest) -> None:
+        self.within_s = request.parameters.timeout / 1e6
+        self._id = request.id
+        usually = request.parameters.binary_data_output
+        self._binary = {} if request.outputs else dict.fromkeys(_USUAL_OUTPUTS, usually)
+        for output in request.outputs or ():
+            if output.name not in OUTPUT_SHAPES:
+                raise InputError(f"outputs: there is no {output.name!r:.80}, only {', '.join(OUTPUT_SHAPES)}")
+            binary = output.parameters.binary_data if output.parameters else None
+            self._binary[output.name] = usually if binary is None else binary
+
+    def write(self, answers: Sequence[Answer]) -> tuple[bytes, bytes]:
+        """The response's JSON, and the bytes that follow it."""
+        tensors, blocks = [], b""
+        for name, binary in self._binary.items():
+            values = _output(name, answers[0])
+            if len(answers) > 1:
+                values = np.concatenate([_output(name, answer) for answer in answers])
+            if name == "status":
+                tensor, block = write_texts(name, [STATUSES[status] for status in values.tolist()], binary)
+            else:
+                tensor, block = write_numbers(name, values, binary)
+            tensors.append(tensor)
+            blocks += block
+        parameters = {"model": model} if (model := answers[-1].model) else {}
+        return msgspec.json.encode(
+            InferResponse(MODEL_NAME, MODEL_VERSION, parameters, tensors, self._id)
+        ), blocks
+
+
+def read_request(
+    body: bytes, header_length: bytes | None, site: Site, max_batch: int
+) -> tuple[Work, Outputs]:
+    """A request's work and wishes. `header_length` is that of its JSON, if binary tensors follow."""
+    end = len(body)
+    if header_length is not None:
+        end = int(header_length) if header_length.isdigit() and len(header_length) < 19 else 0
+        if not 0 < end <= len(body):
+            raise InputError(f"Inference-Header-Content-Length: expected a number from 1 to {len(body)}")
+    read_header = _read_usual_header if end <= _USUAL_HEADER_BYTES else _read_header
+    inputs, outputs = read_header(body[:end], site.length(site.default_domain), max_batch)
+    return inputs.read(body, site), outputs
+
+
+def _read_header(header: bytes, length: int, max_batch: int) -> tuple[Inputs, Outputs]:
+    request = decode(header, InferRequest)
+    return Inputs(request.inputs, len(header), length, max_batch), Outputs(request)
+
+
+# A client that sends binary tensors sends the same few headers again and again.
+_read_usual_header = lru_cache(256)(_read_header)
+
+
+def _check_names_and_types(tensors: Sequence[Tensor]) -> None:
+    names = set()
+    for tensor in tensors:
         if (types := INPUT_TYPES.get(tensor.name)) is None:
             raise InputError(f"inputs: there is no {tensor.name!r:.80}, only {', '.join(INPUT_TYPES)}")
-        if tensor.name in given:
+        if tensor.name in names:
             raise InputError(f"inputs: {tensor.name} appears twice")
         if tensor.datatype not in types:
             raise InputError(
                 f"{tensor.name}: expected the datatype {' or '.join(types)}, got {tensor.datatype}"
             )
-        given[tensor.name] = tensor, block
-    if "cir" not in given or "antenna" not in given:
+        names.add(tensor.name)
+    if not names >= {"cir", "antenna"}:
         raise InputError("inputs: both cir and antenna are needed")
-    return given
 
 
 def _check_antennas(antenna: Ints, antennas: int) -> None:
@@ -158,7 +197,7 @@ def _check_antennas(antenna: Ints, antennas: int) -> None:
         distinct.discard(PADDING)
         if len(distinct) < len(indices) - indices.count(PADDING):
             raise InputError(f"antenna[{row}]: an index appears twice")
-        if distinct and not 0 <= min(distinct) < antennas and distinct.isdisjoint(range(antennas)):
+        if distinct and not 0 <= indices[0] < antennas and distinct.isdisjoint(range(antennas)):
             raise InputError(f"antenna[{row}]: no index is in the site, which has 0 to {antennas - 1}")
 
 

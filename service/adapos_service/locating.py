@@ -1,6 +1,7 @@
 """The routes that take snapshots: each turns a body into work, and the answers into a reply."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from typing import Annotated, Any
 
 import msgspec
 
@@ -11,18 +12,19 @@ from adapos_service import inference, messages
 from adapos_service.messages import LocateRequest
 from adapos_service.replies import Failure, Reply
 from adapos_service.service import Service
-from adapos_service.tensors import split_body
 from adapos_service.work import Work
 
 Handler = Callable[[Service, Mapping[bytes, bytes], bytes], Awaitable[Reply]]
 
 _HEADER_LENGTH = b"inference-header-content-length"
+_FIX_OR_FAILURE = [{"$ref": f"#/components/schemas/{kind.__name__}"} for kind in (Fix, Failure)]
 
 
 class BatchResponse(msgspec.Struct):
     """An answer for each snapshot, in order. A bad snapshot has an error in its place."""
 
-    results: list[Fix | Failure]
+    # msgspec cannot describe a union of two kinds of object by itself.
+    results: list[Annotated[Any, msgspec.Meta(extra_json_schema={"anyOf": _FIX_OR_FAILURE})]]
 
 
 async def locate(service: Service, headers: Mapping[bytes, bytes], body: bytes) -> Reply:
@@ -45,14 +47,11 @@ async def locate_batch(service: Service, headers: Mapping[bytes, bytes], body: b
 
 async def infer(service: Service, headers: Mapping[bytes, bytes], body: bytes) -> Reply:
     """Locate a batch of tensors, in JSON or binary (Open Inference Protocol)."""
-    request, blocks = split_body(body, headers.get(_HEADER_LENGTH))
-    work = inference.to_work(request, blocks, service.pipeline.site, service.settings.max_batch)
-    wanted = inference.wanted_outputs(request)
+    site, max_batch = service.pipeline.site, service.settings.max_batch
+    work, outputs = inference.read_request(body, headers.get(_HEADER_LENGTH), site, max_batch)
     if locator := service.pipeline.locator:
         locator.require_delay(work.links)
-    request.inputs.clear()  # Python's floats take eight times the room of the arrays, and would wait too
-    answers = await service.batcher.submit([work], request.parameters.timeout / 1e6)
-    header, tensors = inference.encode_answers(request, wanted, answers)
+    header, tensors = outputs.write(await service.batcher.submit([work], outputs.within_s))
     if not tensors:
         return Reply(header)
     return Reply(

@@ -87,13 +87,13 @@ def to_snapshot(request: LocateRequest, site: Site, needs_delay: bool) -> Snapsh
 
     # Packing is several times quicker than NumPy's way through Python's floats, and checks the length too.
     length = site.length(domain)
-    pack = struct.Struct(f"={length}f").pack
+    pack = struct.Struct(f"{length}f").pack
     parts: list[bytes] = []
     wrong_length = []
     for slot, link in enumerate(links):
         try:
             parts += pack(*link.re), pack(*link.im)
-        except (struct.error, OverflowError):  # the wrong length, a null, or too large for float32
+        except (struct.error, OverflowError):  # the wrong length, a null, or past float32
             parts += [pack(*[nan] * length)] * 2
             if not len(link.re) == len(link.im) == length:
                 wrong_length.append(slot)

@@ -5,7 +5,6 @@ Every series exists from the start, and every label comes from the site file or 
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import nan
-from time import monotonic, time
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -62,7 +61,7 @@ class _ServiceCollector(Collector):
         yield from self._recording()
 
     def _antennas(self) -> Iterator[Metric]:
-        antennas, arrays = self._service.pipeline.antennas.report(monotonic(), time())
+        antennas, arrays = self._service.pipeline.monitor.health()
         yield from _health(
             "antenna", ["antenna", "array"], [([each.id, each.array], each) for each in antennas]
         )
@@ -82,18 +81,20 @@ class _ServiceCollector(Collector):
         yield links
 
     def _fixes(self) -> Iterator[Metric]:
-        quality = self._service.pipeline.quality
+        quality = self._service.pipeline.monitor.quality()
         by_status: dict[str, int] = dict(zip(STATUSES, quality.by_status.tolist(), strict=True))
         yield _counter_by("status", "adapos_snapshots", "Snapshots that were answered.", by_status)
         yield CounterMetricFamily(
-            "adapos_unknown_links", "Links of antennas not in the site.", quality.unknown_links
+            "adapos_unknown_links", "Links of antennas not in the site.", self._service.pipeline.unknown_links
         )
         yield _histogram("adapos_radius95", "The fixes' radius95, in the frame's units.", quality.radius95)
         yield _histogram("adapos_antennas_used", "Antennas used for a snapshot.", quality.antennas_used)
 
     def _load(self) -> Iterator[Metric]:
         pipeline = self._service.pipeline
-        yield _histogram("adapos_batch_snapshots", "Snapshots that ran together.", pipeline.batch_sizes)
+        yield _histogram(
+            "adapos_batch_snapshots", "Snapshots that ran together.", pipeline.monitor.quality().batch_sizes
+        )
         yield GaugeMetricFamily(
             "adapos_queue_snapshots", "Snapshots that wait.", self._service.batcher.waiting
         )

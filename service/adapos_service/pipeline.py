@@ -3,23 +3,22 @@
 from collections import deque
 from collections.abc import Sequence
 from math import hypot
-from time import monotonic, time
+from time import time
 
 import numpy as np
 
 from adapos.arrays import Ints
-from adapos.fix import UNRELIABLE, Fix, Fixes
+from adapos.fix import Fix, Fixes
 from adapos.links import Links, Outcome, SiteOrder
 from adapos.locator import Locator
 from adapos.site import Site
 from adapos.taps import Taps, TapWindow
 from adapos_service.devices import Device, Devices, Sighting, find_frozen, fingerprint
 from adapos_service.feed import Feed
-from adapos_service.health import Antennas, Heard
-from adapos_service.quality import Distribution, Quality
+from adapos_service.monitor import Monitor
 from adapos_service.recorder import Recorder
 from adapos_service.settings import Settings
-from adapos_service.work import Answer, Work
+from adapos_service.work import Answer, Observed, Work
 
 _SAMPLES = 32
 _USUAL_DIAGONAL_M = 30.0
@@ -32,9 +31,8 @@ class Pipeline:
         self.site = site
         self.locator = locator  # a swap replaces it between two batches
         self.devices = Devices(len(site.ids), settings.max_devices)
-        self.antennas = Antennas(site, self.devices.in_range)
-        self.quality = Quality()
-        self.batch_sizes = Distribution([1, 2, 4, 8, 16, 32, 64, 128, 256])
+        self.monitor = Monitor(site, self.devices.in_range)
+        self.unknown_links = 0
         self.feed = Feed(settings.max_listeners)
         self.recorder = Recorder(site, settings.record, settings) if settings.record else None
         self.samples: deque[Links] = deque(maxlen=_SAMPLES)  # recent snapshots, to try a new model on
@@ -42,7 +40,7 @@ class Pipeline:
 
     def process(self, batch: Sequence[Work]) -> list[Answer]:
         """Answer work that has one domain, and `delay_s` in all or none."""
-        clock_s, unix_s = monotonic(), time()
+        unix_s = time()
         links = Links.join([work.links for work in batch])
         names = [name for work in batch for name in work.device]
         times_s = [time_s for work in batch for time_s in work.time_s]
@@ -62,9 +60,8 @@ class Pipeline:
             sightings = list(map(Sighting, names, times_s, [unix_s] * len(names), described))
             self._follow(devices, sightings)
 
-        self.antennas.observe(self._heard(taps, fixes, outcome, in_site_order, devices), clock_s, unix_s)
-        self.quality.observe(fixes, clock_s)
-        self.batch_sizes.observe(np.array([len(names)]))
+        self.unknown_links += int(np.count_nonzero(fixes.outcome == Outcome.UNKNOWN.value))
+        self.monitor.observe(self._observed(taps, fixes, outcome, in_site_order, devices))
         self.samples.append(links[np.zeros(1, np.intp)])  # a copy, so that the batch is not kept alive
         if self.recorder:
             self.recorder.add(links, names, [unix_s if time_s is None else time_s for time_s in times_s])
@@ -114,18 +111,21 @@ class Pipeline:
         if self.feed.listeners:
             self.feed.publish(sightings)
 
-    def _heard(
+    def _observed(
         self,
         taps: Taps,
         fixes: Fixes,
         outcome: Ints,
         in_site_order: SiteOrder,
         devices: Sequence[Device | None],
-    ) -> Heard:
-        position_m = None
-        if self.locator and self.locator.info.frame == "site":
-            position_m = np.where(fixes.status[:, None] < UNRELIABLE, fixes.position, np.nan)
-        slot = np.array([Devices.ANONYMOUS if device is None else device.slot for device in devices])
-        return Heard(
-            outcome, in_site_order(taps.levels.power), in_site_order(taps.levels.even), slot, position_m
+    ) -> Observed:
+        in_metres = self.locator and self.locator.info.frame == "site"
+        return Observed(
+            outcome,
+            in_site_order(taps.levels.power),
+            in_site_order(taps.levels.even),
+            np.array([Devices.ANONYMOUS if device is None else device.slot for device in devices]),
+            fixes.status,
+            fixes.radius95,
+            fixes.position if in_metres else np.full_like(fixes.position, np.nan),
         )

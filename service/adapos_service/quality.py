@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from adapos.arrays import Floats, Ints
-from adapos.fix import STATUSES, UNRELIABLE, Fixes
+from adapos.fix import STATUSES, UNRELIABLE
 from adapos.links import Outcome
+from adapos_service.work import Observed
 
 _RECENT_SNAPSHOTS = 1024
 _RATE_WINDOW_S = 5
@@ -44,19 +45,18 @@ class Quality:
         self.by_status = np.zeros(len(STATUSES), np.int64)
         self.radius95 = Distribution([0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 7, 10, 20, 50])
         self.antennas_used = Distribution([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128])
-        self.unknown_links = 0
+        self.batch_sizes = Distribution([1, 2, 4, 8, 16, 32, 64, 128, 256])
         self._snapshots = 0
         self._recent_status = np.zeros(_RECENT_SNAPSHOTS, np.int8)  # rings
         self._recent_radius95 = np.full(_RECENT_SNAPSHOTS, np.nan)
         self._by_second: deque[list[int]] = deque(maxlen=_RATE_WINDOW_S + 1)  # [second, snapshots]
 
-    def observe(self, fixes: Fixes, clock_s: float) -> None:
+    def observe(self, fixes: Observed, clock_s: float) -> None:
         """Take in a batch."""
         count = len(fixes.status)
         self.by_status += np.bincount(fixes.status, minlength=len(STATUSES))
         self.radius95.observe(fixes.radius95[np.isfinite(fixes.radius95)])
         self.antennas_used.observe((fixes.outcome == Outcome.USED).sum(1))
-        self.unknown_links += int(np.count_nonzero(fixes.outcome == Outcome.UNKNOWN))
         ring = np.arange(self._snapshots, self._snapshots + count) % _RECENT_SNAPSHOTS
         self._recent_status[ring], self._recent_radius95[ring] = fixes.status, fixes.radius95
         self._snapshots += count

@@ -126,6 +126,7 @@ class Recorder:
         """False if there is no room under the cap."""
         if self.state != "recording":
             self._list_parts()  # the user may have made room
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)
         path = (
             self._folder
             / f"adapos-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{self._tag}{next(self._numbers):08}.npz"

@@ -95,9 +95,8 @@ async def model(service: Served) -> ModelReport:
 @router.get("/v1/antennas", tags=["state"])
 async def antennas(service: Served) -> HealthReport:
     """Each antenna's and array's recent health."""
-    clock_s, unix_s = monotonic(), time()
-    pipeline = service.pipeline
-    return HealthReport(unix_s, *pipeline.antennas.report(clock_s, unix_s), pipeline.quality.recent(clock_s))
+    monitor = service.pipeline.monitor
+    return HealthReport(time(), *monitor.health(), monitor.quality().recent(monotonic()))
 
 
 @router.get("/v1/positions", tags=["state"], response_model=Positions)

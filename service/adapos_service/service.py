@@ -23,6 +23,9 @@ class Service:
         self.settings = settings
         if settings.record_keep_newest and settings.record is None:
             raise InputError("--record-keep-newest has no effect without --record")
+        for key in ("record_max_mb", "max_body_mb", "deadline_s"):
+            if not getattr(settings, key) > 0:
+                raise InputError(f"--{key.replace('_', '-')}: expected a number above 0")
         site = Site.load(settings.site) if settings.site else None
         self.model_file = locator = None
         if settings.model or site is None:

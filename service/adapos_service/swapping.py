@@ -81,8 +81,7 @@ class ModelFile:
 
     def _load_successor(self, old: Locator, samples: Sequence[Links]) -> Locator:
         new = self.load()
-        conflict = site_conflict(old.site, new.site) or _frame_conflict(old.info, new.info)
-        if conflict := conflict or _disagreement(old, new, samples):
+        if conflict := model_conflict(old.info, new.info) or _disagreement(old, new, samples):
             raise InputError(f"{conflict}; restart the server to serve it all the same")
         return new
 
@@ -108,7 +107,10 @@ def site_conflict(site: Site, other: Site) -> str | None:
     return None
 
 
-def _frame_conflict(old: ModelInfo, new: ModelInfo) -> str | None:
+def model_conflict(old: ModelInfo, new: ModelInfo) -> str | None:
+    """Why `new` cannot take the place of `old` without clients being told, if it cannot."""
+    if conflict := site_conflict(old.site, new.site):
+        return conflict
     if new.frame != old.frame:
         return f"it answers in the {new.frame} frame, not the {old.frame} frame"
     if new.frame == "chart" and (new.chart_id is None or new.chart_id != old.chart_id):

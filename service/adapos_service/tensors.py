@@ -11,7 +11,6 @@ from msgspec import Meta, Struct, field
 from numpy.typing import NDArray
 
 from adapos.errors import InputError
-from adapos_service.messages import decode
 
 Datatype = Literal["INT8", "INT16", "INT32", "INT64", "FP16", "FP32", "FP64", "BYTES"]
 
@@ -78,34 +77,26 @@ class InferResponse(Struct, omit_defaults=True, gc=False):
     id: str | None = None
 
 
-def split_body(body: bytes, header_length: bytes | None) -> tuple[InferRequest, list[bytes | None]]:
-    """The request, and each input's bytes if it is binary."""
-    start = len(body)
-    if header_length is not None:
-        start = int(header_length) if header_length.isdigit() and len(header_length) < 19 else 0
-        if not 0 < start <= len(body):
-            raise InputError(f"Inference-Header-Content-Length: expected a number from 1 to {len(body)}")
-    request = decode(body[:start], InferRequest)
-    blocks: list[bytes | None] = []
-    for tensor in request.inputs:
+def find_blocks(inputs: Sequence[Tensor], start: int) -> tuple[list[slice | None], int]:
+    """Where each binary input lies in a body whose JSON ends at `start`, and where the body must end."""
+    blocks: list[slice | None] = []
+    for tensor in inputs:
         size = tensor.parameters.binary_data_size if tensor.parameters else None
         if (size is None) == (tensor.data is None):
-            raise InputError(f"{tensor.name:.80}: expected either data or parameters.binary_data_size")
-        blocks.append(None if size is None else body[start : (start := start + size)])
-    if start != len(body):
-        raise InputError(f"binary_data_size: the sizes make a body of {start} bytes, but it has {len(body)}")
-    return request, blocks
+            raise InputError(f"{tensor.name}: expected either data or parameters.binary_data_size")
+        if size is not None and tensor.datatype in _DTYPES:
+            needed = prod(tensor.shape) * _DTYPES[tensor.datatype].itemsize
+            if size != needed:
+                raise InputError(f"{tensor.name}: its shape needs {needed} bytes, not {size}")
+        blocks.append(None if size is None else slice(start, start := start + size))
+    return blocks, start
 
 
-def read_numbers(tensor: Tensor, block: bytes | None) -> NDArray[Any]:
+def read_numbers(body: bytes, tensor: Tensor, block: slice | None) -> NDArray[Any]:
     """A tensor of numbers in its shape. In JSON, null is NaN."""
-    dtype, count = _DTYPES[tensor.datatype], prod(tensor.shape)
+    dtype = _DTYPES[tensor.datatype]
     if block is not None:
-        if len(block) != count * dtype.itemsize:
-            raise InputError(
-                f"{tensor.name}: its shape needs {count * dtype.itemsize} bytes, not {len(block)}"
-            )
-        return np.ndarray(tensor.shape, dtype, block)
+        return np.ndarray(tensor.shape, dtype, body[block])  # the slice is a copy, and so aligned
     items = _flat(tensor)
     try:
         numbers = msgspec.convert(items, list[float | None] if dtype.kind == "f" else list[int])
@@ -115,19 +106,19 @@ def read_numbers(tensor: Tensor, block: bytes | None) -> NDArray[Any]:
         raise InputError(f"{tensor.name}: data holds something that is not {tensor.datatype}") from error
 
 
-def read_texts(tensor: Tensor, block: bytes | None) -> list[str]:
+def read_texts(body: bytes, tensor: Tensor, block: slice | None) -> list[str]:
     """A BYTES tensor of UTF-8 text, flat."""
     try:
         if block is None:
             return msgspec.convert(_flat(tensor), list[str])
-        texts, end = [], 0
+        texts, end = [], block.start
         for _ in range(prod(tensor.shape)):
             start = end + _LENGTH.size
-            end = start + _LENGTH.unpack_from(block, end)[0]
-            texts.append(block[start:end].decode())
+            end = start + _LENGTH.unpack_from(body, end)[0]
+            texts.append(body[start:end].decode())
     except (struct.error, msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"{tensor.name}: expected one UTF-8 text for each snapshot") from error
-    if end != len(block):
+    if end != block.stop:
         raise InputError(f"{tensor.name}: the lengths of its texts do not add up to binary_data_size")
     return texts
 

@@ -11,8 +11,8 @@ from adapos.fix import Position, Track
 FORGET_AFTER_S = 10.0
 """A time stamp this far from the track's, either way, starts a new track."""
 
-_ACCELERATION_M2_S3 = 0.5  # spectral density of the unknown acceleration
-_FIRST_SPEED_M_S = 1.5  # standard deviation of a new track's velocity
+ACCELERATION_M2_S3 = 0.5  # spectral density of the unknown acceleration
+FIRST_SPEED_M_S = 1.5  # standard deviation of a new track's velocity
 _SURPRISE = 4.0  # a fix whose squared Mahalanobis distance is above this counts for less
 _JUMP = 16.0  # and above this, it contradicts the track
 _JUMPS_TO_RESTART = 4
@@ -55,7 +55,7 @@ class Tracker:
 
     def _restart(self, time_s: float, fix: Position) -> None:
         (xx, xy), (_, yy) = fix.covariance
-        speed = (_FIRST_SPEED_M_S * self._metre) ** 2
+        speed = (FIRST_SPEED_M_S * self._metre) ** 2
         self.time_s, self._last = time_s, fix
         self._state = fix.x, fix.y, 0.0, 0.0
         self._place, self._cross, self._speed = (xx, xy, yy), (0.0, 0.0, 0.0, 0.0), (speed, 0.0, speed)
@@ -68,7 +68,7 @@ class Tracker:
 
     def _place_after(self, t: float) -> tuple[float, float, float]:
         (pxx, pxy, pyy), (cxx, cxy, cyx, cyy), (vxx, vxy, vyy) = self._place, self._cross, self._speed
-        noise = _ACCELERATION_M2_S3 * self._metre**2 * t**3 / 3
+        noise = ACCELERATION_M2_S3 * self._metre**2 * t**3 / 3
         return (
             pxx + t * (2 * cxx + t * vxx) + noise,
             pxy + t * (cxy + cyx + t * vxy),
@@ -77,7 +77,7 @@ class Tracker:
 
     def _predict(self, t: float) -> None:
         (x, y, vx, vy), (cxx, cxy, cyx, cyy), (vxx, vxy, vyy) = self._state, self._cross, self._speed
-        noise = _ACCELERATION_M2_S3 * self._metre**2 * t
+        noise = ACCELERATION_M2_S3 * self._metre**2 * t
         self._state = x + t * vx, y + t * vy, vx, vy
         self._place = self._place_after(t)
         self._cross = cxx + t * (vxx + noise / 2), cxy + t * vxy, cyx + t * vxy, cyy + t * (vyy + noise / 2)

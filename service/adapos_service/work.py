@@ -1,8 +1,9 @@
-"""What every route hands to the pipeline, and what it gets back."""
+"""What every route hands to the pipeline, what it gets back, and what the monitor is told."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from adapos.arrays import Bools, Floats, Ints
 from adapos.fix import Fix, Fixes
 from adapos.links import Links
 
@@ -28,3 +29,16 @@ class Answer:
     rows: slice
     fixes: list[Fix]  # those rows with their tracks; may be empty if none was asked for and none has a device
     model: str | None
+
+
+@dataclass(slots=True)
+class Observed:
+    """What a batch tells about the site, with the antennas in the site's order."""
+
+    outcome: Ints  # [snapshots, antennas]
+    power: Floats  # [snapshots, antennas]
+    even: Bools  # [snapshots, antennas] no signal stands out of the link's noise
+    slot: Ints  # [snapshots] the device's row in `Devices.in_range`
+    status: Ints  # [snapshots]
+    radius95: Floats  # [snapshots]
+    position_m: Floats  # [snapshots, 2] NaN without a fix in the site's frame

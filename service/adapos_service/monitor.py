@@ -1,0 +1,59 @@
+"""Keeps antenna health and the quality of fixes, without a cost for each request.
+
+Their array operations take about as long for a thousand snapshots as for one. So batches are put aside, and
+taken in together four times a second, or when somebody asks.
+"""
+
+from dataclasses import fields
+from time import monotonic, time
+
+import numpy as np
+
+from adapos.arrays import Bools
+from adapos.site import Site
+from adapos_service.health import AntennaHealth, Antennas, Health
+from adapos_service.quality import Quality
+from adapos_service.work import Observed
+
+_SETTLE_EVERY_S = 0.25
+_MOST_PENDING_LINKS = 2**16
+
+
+class Monitor:
+    """`in_range` [device slots, antennas] is the devices' memory of which antennas hear them."""
+
+    def __init__(self, site: Site, in_range: Bools) -> None:
+        self._antennas, self._quality = Antennas(site, in_range), Quality()
+        self._pending: list[Observed] = []
+        self._pending_links = 0
+        self._first_s = self._last_s = 0.0  # when the pending batches came
+
+    def observe(self, batch: Observed) -> None:
+        clock_s = monotonic()
+        if clock_s - self._first_s > _SETTLE_EVERY_S or self._pending_links > _MOST_PENDING_LINKS:
+            self._settle()
+        if not self._pending:
+            self._first_s = clock_s
+        self._last_s = clock_s
+        self._pending.append(batch)
+        self._pending_links += batch.outcome.size
+
+    def health(self) -> tuple[list[AntennaHealth], list[Health]]:
+        """The health of each antenna, and of each array."""
+        self._settle()
+        return self._antennas.report(monotonic(), time())
+
+    def quality(self) -> Quality:
+        self._settle()
+        return self._quality
+
+    def _settle(self) -> None:
+        batches, self._pending, self._pending_links = self._pending, [], 0
+        if not batches:
+            return
+        together = Observed(
+            *(np.concatenate([getattr(batch, key.name) for batch in batches]) for key in fields(Observed))
+        )
+        self._antennas.observe(together, self._last_s, time() - (monotonic() - self._last_s))
+        self._quality.observe(together, self._last_s)
+        self._quality.batch_sizes.observe(np.array([len(batch.status) for batch in batches]))
