@@ -2,9 +2,10 @@
 
 from adapos.errors import InputError
 from adapos_training.default import DEFAULT
+from adapos_training.paper import PAPER
 from adapos_training.preset import Preset
 
-PRESETS = {preset.name: preset for preset in (DEFAULT,)}
+PRESETS = {preset.name: preset for preset in (DEFAULT, PAPER)}
 
 
 def preset_named(name: str) -> Preset:
