@@ -51,7 +51,7 @@ class Case:
 
 
 def main(folder: Path, requests: Annotated[int, typer.Option(min=1000, max=10**7)] = 1_000_000) -> None:
-    """Exit with 1 if an answer is wrong, no swap happened, or memory grew in the second half."""
+    """Exit with 1 if an answer is wrong, no swap happened, or memory grew by 5% after the middle."""
     models = [traffic.model_for(_SIZE, folder.resolve(), seed) for seed in (0, 1)]
     samples = traffic.samples(_SIZE, 256)
     cases = [case for row, sample in enumerate(samples) for case in _cases(sample, samples[row - 1], row)]
@@ -78,7 +78,7 @@ def main(folder: Path, requests: Annotated[int, typer.Option(min=1000, max=10**7
     )
     tenths = [np.median(part) for part in np.array_split(soak.resident_mb, 10)]
     print("resident MB, by tenth of the run:", *(f"{median:.0f}" for median in tenths))
-    sys.exit(bool(soak.wrong or len(soak.models) < 2 or tenths[-1] > 1.05 * tenths[4]))
+    sys.exit(bool(soak.wrong or len(soak.models) < 2 or np.mean(tenths[7:]) > 1.05 * np.mean(tenths[3:6])))
 
 
 class Soak:

@@ -14,7 +14,7 @@ from adapos.errors import InputError
 from adapos.site import Domain, Site
 
 _KEYS = ("antenna", "cir", "cfr", "mask", "time_s", "device", "position_m", "delay_s")
-_LATEST_S = 1e11  # the year 5138, or 1973 in milliseconds
+LATEST_S = 1e11  # the year 5138, or 1973 in milliseconds
 _COARSEST_S = 0.1
 
 
@@ -145,7 +145,7 @@ def _times(array: NDArray[Any]) -> Floats:
     time_s = np.where(np.isfinite(array), array.astype(np.float64), np.nan)
     known_s = np.abs(time_s[~np.isnan(time_s)])
     usual_s = np.median(known_s) if known_s.size else 0.0
-    if usual_s > _LATEST_S:
+    if usual_s > LATEST_S:
         raise InputError(f"time_s: expected seconds, and {usual_s:.3g} is too large; is it in ms, us or ns?")
     if array.dtype.kind == "f" and (step_s := np.spacing(array.dtype.type(usual_s))) > _COARSEST_S:
         raise InputError(f"time_s: as {array.dtype} these times are rounded to {step_s:g} s; save float64")

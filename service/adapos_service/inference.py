@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import isinf, isnan, nan
+from math import isnan, nan
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ from adapos.errors import InputError, LimitError
 from adapos.fix import STATUSES
 from adapos.links import PADDING, Links
 from adapos.site import Site
-from adapos_service.messages import decode
+from adapos_service.messages import check_time, decode
 from adapos_service.settings import MAX_DEVICE_CHARACTERS, MAX_LINKS
 from adapos_service.tensors import (
     InferRequest,
@@ -113,9 +113,9 @@ class Inputs:
             work.device = [device or None for device in devices]
         if "time_s" in given:
             times_s = read_numbers(body, *given["time_s"]).ravel().tolist()
-            if any(map(isinf, times_s)):
-                raise InputError("time_s: expected finite seconds, or NaN for none")
             work.time_s = [None if isnan(time_s) else time_s for time_s in times_s]
+            for time_s in work.time_s:
+                check_time(time_s)
         return work
 
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from math import isfinite, nan
+from math import nan
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -12,6 +12,7 @@ from pydantic_core import from_json
 
 from adapos.arrays import Floats
 from adapos.errors import InputError, LimitError
+from adapos.recording_format import LATEST_S
 from adapos.site import Domain, Site
 from adapos.snapshot import Snapshot
 from adapos_service.settings import MAX_DEVICE_CHARACTERS, MAX_LINKS, MAX_VALUES
@@ -82,8 +83,7 @@ def to_snapshot(request: LocateRequest, site: Site, needs_delay: bool) -> Snapsh
     links, domain = request.links, request.domain or site.default_domain
     if len(links) > MAX_LINKS:
         raise LimitError(f"links: {len(links)} are more than the limit of {MAX_LINKS}")
-    if request.time_s is not None and not isfinite(request.time_s):
-        raise InputError("time_s: expected a finite number of seconds")
+    check_time(request.time_s)
 
     # Packing is several times quicker than NumPy's way through Python's floats, and checks the length too.
     length = site.length(domain)
@@ -102,6 +102,12 @@ def to_snapshot(request: LocateRequest, site: Site, needs_delay: bool) -> Snapsh
     values.real, values.imag = planes[:, 0], planes[:, 1]
     ids = [link.antenna for link in links]
     return Snapshot.of(site, ids, values, domain, _delays(links, needs_delay), wrong_length)
+
+
+def check_time(time_s: float | None) -> None:
+    """A time in another unit would spoil the track, and the recording for training."""
+    if time_s is not None and not abs(time_s) <= LATEST_S:
+        raise InputError(f"time_s: expected Unix or relative seconds, at most {LATEST_S:g}; is it in ms?")
 
 
 def _delays(links: Sequence[Link], required: bool) -> Floats | None:

@@ -60,6 +60,8 @@ def complete_openapi(app: FastAPI, site: Site) -> dict[str, Any]:
             "responses": {"200": {"description": "Answered.", **_json(answer)}, **refusals},
         }
         document["paths"][path] = {"post": operation}
+    infer = document["paths"][f"{inference.MODEL_PATHS[0]}/infer"]["post"]
+    infer["responses"]["200"]["content"]["application/octet-stream"] = {}  # JSON, then binary tensors
 
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path in document["paths"].keys() - OPEN_PATHS:

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 State = Literal["recording", "full", "failing"]
 
 _WRITE_EVERY_S = 1.0
-_MOST_WAITING_BYTES = 32 * MB
+_MOST_WAITING_BYTES = 48 * MB
 _GROW_UNTIL_BYTES = MB // 4  # a small part is written again with more in it, which keeps the files few
 _LARGEST_PART_BYTES = 8 * MB
 _PARTS = "adapos-*Z-*.npz"
@@ -50,10 +50,12 @@ class Recorder:
         self._site, self._window, self._folder = site, TapWindow(site), folder
         self._keep_newest = settings.record_keep_newest
         self.cap_bytes = int(settings.record_max_mb * MB)
+        # Parts stay small beside the cap, so that little of it goes unused or is deleted at once.
+        self._part_bytes = min(_LARGEST_PART_BYTES, self.cap_bytes // 16)
         self._snapshot_bytes = 8 * len(site.ids) * site.length(site.default_domain)
         self._waiting: list[_Arrived] = []
-        self._waiting_snapshots = 0
-        self._stopping = asyncio.Event()
+        self._waiting_bytes = 0
+        self._due, self._stopping = asyncio.Event(), False
         self._growing: tuple[Path, Recording] | None = None
         self._tag, self._numbers = secrets.token_hex(3), count()  # the tag keeps two servers' names apart
         self.state: State = "recording"
@@ -69,43 +71,46 @@ class Recorder:
 
     def add(self, links: Links, device: Sequence[str | None], time_s: Sequence[float]) -> None:
         """Keep a batch for the next write, unless the disk has fallen too far behind."""
-        if self._waiting_snapshots * self._snapshot_bytes > _MOST_WAITING_BYTES:
+        if self._waiting_bytes > _MOST_WAITING_BYTES:
             self.dropped += len(links)
             return
         self._waiting.append(_Arrived(links, device, time_s))
-        self._waiting_snapshots += len(links)
+        self._waiting_bytes += max(links.values.nbytes, len(links) * self._snapshot_bytes)
+        if self._waiting_bytes > _LARGEST_PART_BYTES:
+            self._due.set()
 
     async def run(self) -> None:
-        """Write what has arrived, every second, and once more after `stop`."""
-        while not self._stopping.is_set() or self._waiting:
+        """Write what has arrived, every second or when much has, and once more after `stop`."""
+        while not self._stopping or self._waiting:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), _WRITE_EVERY_S)
-            arrived, self._waiting, self._waiting_snapshots = self._waiting, [], 0
+                await asyncio.wait_for(self._due.wait(), _WRITE_EVERY_S)
+            if not self._stopping:
+                self._due.clear()
+            arrived, self._waiting, self._waiting_bytes = self._waiting, [], 0
             if arrived:
                 lost = await asyncio.to_thread(self._store, arrived)
                 self.dropped += lost
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._stopping = True
+        self._due.set()
 
     def _store(self, arrived: Sequence[_Arrived]) -> int:
         """Write, and return how many snapshots could not be."""
-        recording = Recording.join([self._as_recording(batch) for batch in arrived])
-        recording = recording[np.flatnonzero(recording.mask.any(1))]
-        # Parts stay small beside the cap, so that little of it goes unused or is deleted at once.
-        step = max(1, min(_LARGEST_PART_BYTES, self.cap_bytes // 8) // self._snapshot_bytes)
-        for start in range(0, len(recording), step):
-            part = recording[start : start + step]
-            try:
-                if not self._write(part):
+        lost = sum(len(batch.links) for batch in arrived)
+        try:
+            recording = Recording.join([self._as_recording(batch) for batch in arrived])
+            recording = recording[np.flatnonzero(recording.mask.any(1))]
+            lost, step = len(recording), max(1, self._part_bytes // self._snapshot_bytes)
+            for start in range(0, len(recording), step):
+                if not self._write(part := recording[start : start + step]):
                     self._become("full", f"recording has stopped: {self._folder} is at --record-max-mb")
-                    return len(recording) - start
-            except OSError as error:
-                self._become("failing", f"cannot record in {self._folder}: {error.strerror}")
-                return len(recording) - start
-            self.stored += len(part)
-            self._become("recording", "recording again")
-        return 0
+                    break
+                self.stored, lost = self.stored + len(part), lost - len(part)
+                self._become("recording", "recording again")
+        except (OSError, MemoryError) as error:
+            self._become("failing", f"cannot record in {self._folder}: {error}")
+        return lost
 
     def _as_recording(self, batch: _Arrived) -> Recording:
         """In the site's default domain, because one recording cannot mix the two."""
@@ -126,16 +131,22 @@ class Recorder:
         """False if there is no room under the cap."""
         if self.state != "recording":
             self._list_parts()  # the user may have made room
+        if (
+            self.state == "full"
+            and not self._keep_newest
+            and self.size_bytes + 2 * self._part_bytes > self.cap_bytes
+        ):
+            return False  # a small part might still fit, but would stand alone after a gap
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        path = (
-            self._folder
-            / f"adapos-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{self._tag}{next(self._numbers):08}.npz"
-        )
+        number = f"{next(self._numbers):08}-{self._tag}"
+        path = self._folder / f"adapos-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{number}.npz"
         if self._growing and self._growing[0].exists():
             path, part = self._growing[0], Recording.join([self._growing[1], part])
         self._growing = None
 
         size_bytes = _most_file_bytes(part)
+        if not self._keep_newest and self.size_bytes + size_bytes > self.cap_bytes:
+            self._list_parts()  # parts may have been moved away since they were counted
         while self.size_bytes - self._sizes.get(path, 0) + size_bytes > self.cap_bytes:
             oldest = next((other for other in self._sizes if other != path), None)
             if not self._keep_newest or oldest is None:
@@ -146,7 +157,7 @@ class Recorder:
         size_bytes = path.stat().st_size
         self.size_bytes += size_bytes - self._sizes.get(path, 0)
         self._sizes[path] = size_bytes
-        if size_bytes < min(_GROW_UNTIL_BYTES, self.cap_bytes // 8):
+        if size_bytes < min(_GROW_UNTIL_BYTES, self._part_bytes):
             self._growing = path, part
         return True
 

@@ -73,6 +73,7 @@ def test_an_unknown_link_beside_all_antennas_is_degraded(http):
         (snapshot(7654321, antennas=["zz"]), "zz"),
         ({"links": [link("zz"), {"antenna": "a0", "re": [7654321], "im": [1]}]}, "wrong length"),
         (snapshot(domain="cfr"), "subcarriers_hz"),
+        (snapshot(time_s=1.79e12), "time_s"),
         (snapshot(timestamp=1), "timestamp"),
         (snapshot(device="d" * 129), "device"),
     ],

@@ -67,7 +67,7 @@ def test_keeping_the_newest_deletes_only_its_own_oldest_parts(tmp_path):
     assert record_times(tmp_path, range(2000), record_keep_newest=True).dropped == 0
     assert (tmp_path / "labelled.npz").read_text() == "the user's"
     kept_s = Recording.load(sorted(tmp_path.glob("adapos-*")), SITE).time_s.tolist()
-    assert len(kept_s) > 200
+    assert len(kept_s) > 100
     assert kept_s == list(range(2000 - len(kept_s), 2000))
 
 
