@@ -22,7 +22,7 @@ from benchmarks.serving.processes import LOAD_CORE, SERVER_CORE, Load, Running, 
 
 _CONNECTIONS = 32
 _SAMPLES = 512
-_BATCH = 128
+_BATCH = 256
 
 
 def main(
@@ -113,7 +113,7 @@ def _batches(size: str, model: Path, seconds: int) -> None:
 
     session, bare = open_session(model.read_bytes()), 0.0
     os.sched_setaffinity(0, {SERVER_CORE})
-    for step in (8, 16, 32, _BATCH):
+    for step in (16, 32, 64, _BATCH):
         inputs = [traffic.stacked(samples[start : start + step]) for start in range(0, _SAMPLES, step)]
         runs, start_s = 0, time.perf_counter()
         while (elapsed_s := time.perf_counter() - start_s) < seconds / 4:

@@ -126,13 +126,13 @@ def find_noise(cir: Complexes, levels: Levels, usable: Bools) -> Bools:
     or blocked link passes.
     """
     even = usable & levels.even
-    if not even.any():
-        return even
-    peaked = usable & ~even
-    quartile = cir.shape[-1] // 4
-    # The lower quartile of noise power is -log(3/4) times its mean.
-    floor = np.square(np.sort(np.abs(cir))[..., quartile], dtype=np.float64) / -np.log(0.75)
-    return even & (levels.power > _LOUD_OVER_FLOOR * median_of(floor, peaked)[:, None])
+    rows = np.flatnonzero(even.any(1))
+    if rows.size:
+        quartile = np.sort(np.abs(cir[rows]))[..., cir.shape[-1] // 4]
+        # The lower quartile of noise power is -log(3/4) times its mean.
+        floor = median_of(np.square(quartile, dtype=np.float64) / -np.log(0.75), usable[rows] & ~even[rows])
+        even[rows] &= levels.power[rows] > _LOUD_OVER_FLOOR * floor[:, None]
+    return even
 
 
 def median_of(values: Floats, among: Bools) -> Floats:

@@ -18,6 +18,7 @@ _VALUES_A_BATCH = 2**17
 """Complex values in a batch, padding included: 1 MB, or 128 snapshots of 32 links with 32 taps."""
 
 _SNAPSHOTS_A_BATCH = 256
+_LONGEST_TURN_S = 0.1
 _ENOUGH_SNAPSHOTS = 64  # a larger batch is hardly quicker for each
 
 
@@ -76,9 +77,18 @@ class Batcher:
         if waiting_before < self.waiting < _ENOUGH_SNAPSHOTS:
             asyncio.get_running_loop().call_soon(self._gather, self.waiting)
         else:
-            self._turn()
+            self._turn(monotonic())
 
-    def _turn(self) -> None:
+    def _turn(self, due_s: float) -> None:
+        """Run batches for as long as this turn was kept waiting, so that a flood cannot starve the queue."""
+        start_s = monotonic()
+        self._run_batch()
+        while self._requests and monotonic() - start_s < min(start_s - due_s, _LONGEST_TURN_S):
+            self._run_batch()
+        if self._requests:
+            asyncio.get_running_loop().call_soon(self._turn, monotonic())
+
+    def _run_batch(self) -> None:
         owners, batch = self._take()
         try:
             answers = self._process(batch) if batch else []
@@ -92,8 +102,6 @@ class Batcher:
             for request in owners:
                 if not request.parts and not request.done.done():
                     request.done.set_result(request.answers)
-        if self._requests:
-            asyncio.get_running_loop().call_soon(self._turn)
 
     def _take(self) -> tuple[list[_Request], list[Work]]:
         """The oldest parts that fit one batch, and the request of each."""

@@ -192,7 +192,11 @@ def _check_names_and_types(tensors: Sequence[Tensor]) -> None:
 
 
 def _check_antennas(antenna: Ints, antennas: int) -> None:
+    before = None
     for row, indices in enumerate(antenna.tolist()):
+        if indices == before:  # as it mostly is, while no antenna fails
+            continue
+        before = indices
         distinct = set(indices)
         distinct.discard(PADDING)
         if len(distinct) < len(indices) - indices.count(PADDING):
