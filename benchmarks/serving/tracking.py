@@ -20,7 +20,7 @@ def main(
     model: Path,
     recording: Path,
     antennas: Annotated[int, typer.Option(min=1, help="How many work.")] = 3,
-    drives: Annotated[int, typer.Option(min=1, help="Replays, each with other random antennas.")] = 10,
+    drives: Annotated[int, typer.Option(min=1, help="Replays, each with other random antennas.")] = 20,
 ) -> None:
     """Print a Markdown table: with the same antennas for a whole drive, and with others in each snapshot."""
     rng = np.random.default_rng(0)

@@ -11,13 +11,13 @@ from adapos.fix import Position, Track
 FORGET_AFTER_S = 10.0
 """A time stamp this far from the track's, either way, starts a new track."""
 
-ACCELERATION_M2_S3 = 0.5  # spectral density of the unknown acceleration
+ACCELERATION_M2_S3 = 0.15  # spectral density of the unknown acceleration
 FIRST_SPEED_M_S = 1.5  # standard deviation of a new track's velocity
 _SURPRISE = 4.0  # a fix whose squared Mahalanobis distance is above this counts for less
 _JUMP = 16.0  # and above this, it contradicts the track
 _JUMPS_TO_RESTART = 4
 _LATE_TO_RESTART = 5  # so many late fixes running mean that the device's clock was set back
-_RADIUS95_SIGMAS = 3.0  # 2.45 for independent errors, but those of neighbouring fixes are alike
+_RADIUS95_SIGMAS = 3.4  # 2.45 for independent errors, but those of neighbouring fixes are alike
 
 
 class Tracker:
