@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 from adapos.errors import AdaPosError
 from adapos_service.bodies import Budget, Upload
 from adapos_service.guard import OPEN_FOLDER, Guard
+from adapos_service.live_map import add_live_map
 from adapos_service.locating import HANDLERS, Handler
 from adapos_service.metrics import Metrics
 from adapos_service.openapi import complete_openapi
@@ -82,6 +83,7 @@ def _api(service: Service, metrics: Metrics) -> FastAPI:
     )
     api.state.service, api.state.metrics = service, metrics
     api.include_router(router)
+    add_live_map(api, service.pipeline.site)
     api.openapi = cache(partial(complete_openapi, api, service.pipeline.site))  # type: ignore[method-assign]
     return api
 
