@@ -136,6 +136,7 @@ class _ServiceCollector(Collector):
 def _health(subject: str, labels: list[str], members: Sequence[tuple[list[str], Health]]) -> Iterator[Metric]:
     for suffix, field, unknown, meaning in (
         ("up", "up", nan, "0 during an outage."),
+        ("down_since_timestamp_seconds", "down_since_s", 0, "When its outage began; 0 while it is up."),
         ("availability_ratio", "availability", nan, "The share of recent snapshots in which it was used."),
         ("last_seen_timestamp_seconds", "last_seen_s", 0, "When it last gave a usable link; 0 for never."),
         ("level_db", "level_db", nan, "The recent power of its links."),
