@@ -1,6 +1,5 @@
 """The default preset: a teacher places the snapshots, and a small network learns those places."""
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -13,10 +12,7 @@ from adapos_training.snapshots import Snapshots
 from adapos_training.student import Student
 from adapos_training.teacher import place
 
-_BATCH = 128
-_EPOCHS = 100
-LR = 5e-3
-WD = 0.05
+_WEIGHT_DECAY = 0.05
 
 
 def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
@@ -28,13 +24,13 @@ def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     ]
     rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
     return [
-        torch.optim.Muon(hidden, lr=LR, weight_decay=WD, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(rest, lr=3e-3, betas=(0.9, 0.98), weight_decay=WD, fused=True),
+        torch.optim.Muon(hidden, lr=5e-3, weight_decay=_WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, lr=3e-3, betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True),
     ]
 
 
 def _steps(snapshots: Snapshots) -> int:
-    return int(np.clip(_EPOCHS * len(snapshots) / _BATCH, 1000, 60_000))
+    return min(3 * len(snapshots), 7000 + len(snapshots) // 4)
 
 
 def _minutes(snapshots: Snapshots) -> float:
@@ -43,12 +39,12 @@ def _minutes(snapshots: Snapshots) -> float:
 
 DEFAULT = Preset(
     name="default",
-    network=Architecture(encoder=FeatureEncoder, head=MapHead, width=96, heads=4, feed_forward=192, layers=2),
+    network=Architecture(encoder=FeatureEncoder, head=MapHead, width=64, heads=4, feed_forward=128, layers=2),
     teacher=place,
     objective=Student,
     dropout=Outages(),
     optimisers=_optimisers,
     steps=_steps,
     minutes=_minutes,
-    batch=_BATCH,
+    batch=160,
 )

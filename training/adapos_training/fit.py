@@ -12,14 +12,15 @@ from torch import nn
 
 from adapos.arrays import Floats, as_pairs
 from adapos.errors import InputError
-from adapos.model_file import Accuracy, ModelInfo
 from adapos.recording import Recording
 from adapos_training.checkpoint import Checkpoint
+from adapos_training.clock import with_checked_clock
 from adapos_training.loop import Loop
 from adapos_training.preset import Lesson, Preset
+from adapos_training.review import review
 from adapos_training.snapshots import Snapshots
 from adapos_training.survey import draw_blueprint
-from adapos_training.validation import calibrate, held_out, predict, trials
+from adapos_training.validation import held_out, predict
 
 log = logging.getLogger(__name__)
 
@@ -42,17 +43,10 @@ def fit(
     if minutes is not None and not 0 < minutes < np.inf:
         raise InputError(f"minutes: expected a number above 0, got {minutes}")
     snapshots = Snapshots.of(recording if preset.reads_labels else replace(recording, position_m=None))
+    snapshots = with_checked_clock(snapshots)
     budget_s = 60 * (minutes or preset.minutes(snapshots))
     steps = preset.steps(snapshots)
-    settings = (
-        snapshots.digest(),
-        preset.name,
-        preset.sizes,
-        _describe(preset.dropout),
-        preset.batch,
-        steps,
-        seed,
-    )
+    settings = snapshots.digest(), preset.name, preset.sizes, _describe(preset.dropout), steps, seed
     run = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
 
     state = _resumable(checkpoint, run) or _begin(snapshots, preset, run, seed)
@@ -67,13 +61,7 @@ def fit(
     torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     network = preset.network(state.blueprint).to(device)
-    lesson = Lesson(
-        snapshots[learning],
-        None if places is None else places[learning],
-        preset.dropout,
-        preset.batch,
-        device,
-    )
+    lesson = Lesson(snapshots[learning], state.placement[learning], preset.dropout, preset.batch, device)
     loop = Loop(network, preset.objective(lesson, np.random.default_rng(seed)), preset, seed, steps, device)
     if state.loop:
         network.load_state_dict(state.weights)
@@ -87,7 +75,11 @@ def fit(
 
     # However long placing took, the network gets a fair part of the budget.
     loop.run(max(0.97 * budget_s - (time.monotonic() - started), budget_s / 2), pause, show_progress)
-    state = _finish(state, network, preset, snapshots, held, held_places, recording.delay_s is not None)
+    calibration, info = review(
+        network, snapshots, state.placement, checking, preset.name, recording.delay_s is not None
+    )
+    weights = {key: value.cpu() for key, value in network.state_dict().items()}
+    state = replace(state, weights=weights, loop=None, calibration=calibration, info=info)
     if checkpoint:
         state.save(checkpoint)
     return state
@@ -123,45 +115,3 @@ def _begin(snapshots: Snapshots, preset: Preset, run: str, seed: int) -> Checkpo
 def _error(network: nn.Module, held: Snapshots, places: Floats) -> float:
     rows = held.sample(500)
     return float(np.linalg.norm(predict(network, held, rows).position.numpy() - places[rows], axis=1).mean())
-
-
-def _finish(
-    state: Checkpoint,
-    network: nn.Module,
-    preset: Preset,
-    snapshots: Snapshots,
-    held: Snapshots,
-    held_places: Floats | None,
-    has_delays: bool,
-) -> Checkpoint:
-    placement = state.placement
-    places = placement.places
-    if held_places is None or places is None:
-        # With no places to compare with, the network's own answers from all antennas stand in.
-        held_places = predict(network, held, np.arange(len(held))).position.numpy()
-        places = predict(network, snapshots, snapshots.sample(2000)).position.numpy()
-    by_antennas = trials(network, held, held_places)
-    errors = {count: float(trial.error.mean()) for count, trial in by_antennas.items()}
-    place_error = (
-        placement.error if placement.places is not None else min(filter(None, errors.values()), default=0.0)
-    )
-    info = ModelInfo(
-        site=snapshots.site,
-        frame=placement.frame,
-        chart_id=None if placement.frame == "site" else hashlib.sha256(places.tobytes()).hexdigest()[:16],
-        extent=(*np.nanmin(places, 0).tolist(), *np.nanmax(places, 0).tolist()),
-        needs_delay=has_delays and snapshots.site.shared_clock,
-        spare_taps=snapshots.window.spare_taps,
-        preset=preset.name,
-        learned_from=placement.learned_from,
-        accuracy=Accuracy(
-            against="labels" if placement.surveyed else "estimates",
-            snapshots=len(held),
-            mean_by_antennas=errors,
-        ),
-        checks=placement.checks,
-    )
-    weights = {key: value.cpu() for key, value in network.state_dict().items()}
-    return replace(
-        state, weights=weights, loop=None, calibration=calibrate(by_antennas, place_error), info=info
-    )

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from adapos.arrays import Floats, Ints
+from adapos.arrays import Ints
 from adapos_training.dropout import Dropout
 from adapos_training.network.blueprint import Blueprint
 from adapos_training.network.model import Architecture
@@ -21,7 +21,7 @@ class Lesson:
     """What an objective may learn from. The held-out stretches are not in it."""
 
     snapshots: Snapshots
-    places: Floats | None  # [snapshots, 2] from the teacher
+    placement: Placement  # of these snapshots
     dropout: Dropout
     batch: int  # snapshots in a step
     device: torch.device

@@ -113,6 +113,15 @@ class Snapshots:
         cir = as_pairs(self.cir[rows[slots], antenna])
         return torch.from_numpy(cir), torch.from_numpy(np.where(present[slots], antenna, PADDING))
 
+    def in_site_order(self, rows: Ints) -> tuple[Tensor, Tensor]:
+        """As `inputs`, but with each antenna in its own slot, and padding where it is missing."""
+        antenna = np.where(self.mask[rows], np.arange(self.mask.shape[1]), PADDING)
+        return torch.from_numpy(as_pairs(self.cir[rows])), torch.from_numpy(antenna)
+
+    def blocks(self) -> list[Ints]:
+        """All rows, in pieces that are small enough to work on at once."""
+        return np.array_split(np.arange(len(self)), min(len(self), 1 + self.cir.size // 500_000))
+
     def sample(self, count: int) -> Ints:
         """At most `count` rows, evenly spread."""
         return np.linspace(0, len(self) - 1, min(count, len(self))).astype(int)

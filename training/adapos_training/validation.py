@@ -1,22 +1,24 @@
 """Held-out stretches of time, and what they say of a network: its error and its calibration."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import nn
+from scipy.interpolate import make_interp_spline
+from torch import Tensor, nn
 
 from adapos.arrays import Bools, Floats, Ints
 from adapos_training.dropout import FixedN
-from adapos_training.network.calibrated import Calibration, radius95
+from adapos_training.network.calibrated import Calibration, radius95, relative_novelty, widened
 from adapos_training.network.heads import Estimate
 from adapos_training.snapshots import Snapshots
 
 _ONE_IN = 9
-_STRETCH_SNAPSHOTS = 30
+_STRETCH_SNAPSHOTS = 50
 _MOST_SNAPSHOTS = 3000
 _LINKS_A_BATCH = 4096
+_HELD = 0.95
 
 
 def held_out(count: int) -> Bools:
@@ -43,9 +45,9 @@ def predict(network: nn.Module, snapshots: Snapshots, rows: Ints, keep: Bools | 
 class Trial:
     """A network's answers on held-out snapshots, from one number of antennas."""
 
-    error: Floats  # [answers] in the frame's units
-    radius95: Floats  # [answers] before calibration
-    novelty: Floats  # [answers] before calibration
+    error: Tensor  # [answers] in the frame's units
+    radius95: Tensor  # [answers] before calibration
+    novelty: Tensor  # [answers, scores] before calibration
 
     @classmethod
     def run(cls, network: nn.Module, snapshots: Snapshots, places: Floats, antennas: int) -> Self:
@@ -55,8 +57,8 @@ class Trial:
         estimate = predict(
             network, snapshots, rows, FixedN(antennas)(snapshots.mask[rows], snapshots.site, rng)
         )
-        error = np.linalg.norm(estimate.position.numpy() - places[rows], axis=1)
-        return cls(error, radius95(estimate.covariance).numpy(), estimate.novelty.numpy())
+        error = (estimate.position - torch.tensor(places[rows], dtype=torch.float32)).norm(dim=1)
+        return cls(error, radius95(estimate.covariance), estimate.novelty)
 
 
 def trials(network: nn.Module, snapshots: Snapshots, places: Floats) -> dict[int, Trial]:
@@ -65,23 +67,46 @@ def trials(network: nn.Module, snapshots: Snapshots, places: Floats) -> dict[int
     return {count: Trial.run(network, snapshots, places, count) for count in counts.tolist()}
 
 
-def calibrate(by_antennas: dict[int, Trial], place_error: float) -> Calibration:
+def calibrate(by_antennas: dict[int, Trial], place_error: float, unheard: list[int]) -> Calibration:
     """Scale `radius95` to hold 95% of the held-out places, and set the novelty that few of them pass."""
     counts = np.arange(max(by_antennas) + 1)
 
-    def table(values: list[float]) -> tuple[float, ...]:
-        return tuple(np.interp(counts, list(by_antennas), values).tolist())
+    def table(values: list[Tensor]) -> Any:
+        # Counts between those tried are interpolated, and no link at all stands with one.
+        spline = make_interp_spline([0, *by_antennas], torch.stack([values[0], *values]).numpy(), k=1)
+        return spline(counts).tolist()
 
-    found = by_antennas.values()
+    found = list(by_antennas.values())
+    usual = [trial.novelty.median(0).values for trial in found]
+    limit = [_novelty_limit(trial.novelty) for trial in found]
+    novelty = [
+        relative_novelty(trial.novelty, *scale) for trial, *scale in zip(found, usual, limit, strict=True)
+    ]
+
+    def scales(widening: float) -> list[Tensor]:
+        radii = [trial.radius95 * widened(each, widening) for trial, each in zip(found, novelty, strict=True)]
+        return [
+            (t.error / radius).quantile(_HELD).clamp(min=1e-6) for t, radius in zip(found, radii, strict=True)
+        ]
+
+    def mean_log_radius(widening: float) -> float:
+        return sum(
+            float((s * widened(n, widening)).log().mean())
+            for s, n in zip(scales(widening), novelty, strict=True)
+        )
+
+    widening = min(np.linspace(0, 2, 9).tolist(), key=mean_log_radius)
     return Calibration(
-        variance_scale=table([max(1e-12, np.quantile(t.error / t.radius95, 0.95) ** 2) for t in found]),
+        variance_scale=table([scale**2 for scale in scales(widening)]),
+        widening=widening,
+        unheard=tuple(unheard),
         variance_floor=place_error**2,
-        usual_novelty=table([np.median(t.novelty) for t in found]),
-        novelty_limit=table([_novelty_limit(t.novelty) for t in found]),
+        usual_novelty=table(usual),
+        novelty_limit=table(limit),
     )
 
 
-def _novelty_limit(novelty: Floats) -> float:
-    """About the 99.7th percentile. The sample is too small to show it, so an exponential tail is assumed."""
-    start = np.quantile(novelty, 0.9)
-    return float(start + np.log(0.1 / 0.003) * np.mean(novelty[novelty >= start] - start) + 1e-6)
+def _novelty_limit(scores: Tensor) -> Tensor:
+    """[scores] about the 99.7th percentile. The sample is too small to show it, so the tail is extended."""
+    high, higher = scores.quantile(torch.tensor([0.9, 0.98]), dim=0)
+    return higher + 0.9 * (higher - high) + 1e-3

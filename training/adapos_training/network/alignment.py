@@ -14,6 +14,7 @@ from adapos.arrays import Complexes, Floats
 from adapos.site import Site
 
 _TAPER = 0.3  # holds the sidelobes that run ahead of an arrival below the threshold
+_STEPS_A_CELL = 3  # with fewer, the arrival would move in stairs
 _THRESHOLD = 0.1  # of the peak power
 _THRESHOLD_OVER_FLOOR = 4.0
 
@@ -67,7 +68,7 @@ class Alignment(nn.Module):
         self.to_spectrum = ComplexProduct(
             np.exp(-1j * np.outer(tap_cells, self._radians)) / taps, interleaved=True
         )
-        self.to_profile = self.sampler(np.arange(2 * self.cells) / 2, _TAPER)
+        self.to_profile = self.sampler(np.arange(_STEPS_A_CELL * self.cells) / _STEPS_A_CELL, _TAPER)
         group_of = site.array_of if site.shared_clock else np.arange(len(site.ids))
         self.grouped = bool(np.bincount(group_of).max() > 1)
         self.register_buffer("group_of", torch.tensor(group_of), persistent=False)
@@ -95,12 +96,11 @@ class Alignment(nn.Module):
         profile = profile / peak
         log_floor = (profile + 1e-6).log().mean(2, keepdim=True)
 
-        # A soft count of the half cells before the power first crosses the threshold. It moves smoothly
+        # A soft count of the steps before the power first crosses the threshold. It moves smoothly
         # with the signal, where a hard crossing would jump.
         threshold = (_THRESHOLD + _THRESHOLD_OVER_FLOOR * log_floor.exp()).clamp(max=0.5)
-        excess = profile / threshold
-        excess = excess * excess
-        arrival = (1 / (1 + (excess * excess).cumsum(2))).sum(2, keepdim=True) / 2
+        excess = profile / (1.6 * threshold)
+        arrival = (1 + (excess * excess * excess).cumsum(2)).reciprocal().sum(2, keepdim=True) / _STEPS_A_CELL
 
         angle = arrival * self.radians
         gain = size / largest / peak.sqrt()

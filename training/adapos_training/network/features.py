@@ -14,7 +14,6 @@ _LEAD_CELLS = 2
 _MOST_PROFILE_CELLS = 64
 _PAIR_CELLS = 8
 _MOST_PARTNERS = 6
-SPEC = True
 _NO_PARTNER = -2  # matches no antenna, and no padding
 
 
@@ -46,9 +45,9 @@ class LinkFeatures(nn.Module):
 
     def forward(self, cir: Tensor, antenna: Tensor) -> Tensor:
         with full_precision(cir):
-            return torch.cat(self.parts(self.alignment(cir, antenna), antenna), 2)
+            return torch.cat(self._parts(self.alignment(cir, antenna), antenna), 2)
 
-    def parts(self, links: Aligned, antenna: Tensor) -> list[Tensor]:
+    def _parts(self, links: Aligned, antenna: Tensor) -> list[Tensor]:
         spectrum = torch.cat([links.real, links.imag], 2)
         parts = [4 * self.to_profile.power(spectrum).sqrt().sqrt() - 1.6, links.log_floor + 5]
         if self.partners.shape[1]:
@@ -58,10 +57,8 @@ class LinkFeatures(nn.Module):
             arrival, log_peak = links.arrival - share @ links.arrival, links.log_peak - share @ links.log_peak
             angle = arrival * self.arrival_radians
             parts += [log_peak, arrival, 3 * angle.cos(), 3 * angle.sin()]
-        if SPEC:
-            magnitude = (links.real * links.real + links.imag * links.imag).sqrt()
-            parts.append(3 * self.alignment.cells * magnitude - 4)
-        return parts
+        magnitude = (links.real * links.real + links.imag * links.imag).sqrt()
+        return [*parts, 3 * self.alignment.cells * magnitude - 4]
 
     def _pair_products(self, spectrum: Tensor, antenna: Tensor) -> list[Tensor]:
         """Real and imaginary parts [batch, links, partners x cells]; zeros where a partner is missing."""
@@ -98,11 +95,11 @@ class FeatureEncoder(nn.Module):
     def __init__(self, blueprint: Blueprint, width: int) -> None:
         super().__init__()
         self.features = LinkFeatures(blueprint)
-        self.first = nn.Linear(self.features.size, 2 * width, bias=False)
-        self.scale, self.shift = (nn.Embedding(blueprint.antennas, 2 * width) for _ in range(2))
+        self.first = nn.Linear(self.features.size, 3 * width, bias=False)
+        self.scale, self.shift = (nn.Embedding(blueprint.antennas, 3 * width) for _ in range(2))
         nn.init.normal_(self.scale.weight, mean=1.0, std=0.5)
         nn.init.normal_(self.shift.weight, std=0.5)
-        self.second = nn.Linear(2 * width, width, bias=False)
+        self.second = nn.Linear(3 * width, width, bias=False)
 
     def forward(self, cir: Tensor, antenna: Tensor) -> Tensor:
         index = antenna.clamp(min=0)

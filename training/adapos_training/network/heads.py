@@ -9,33 +9,31 @@ from torch import Tensor, nn
 from adapos_training.network.blueprint import Blueprint
 
 
-class Encoded(NamedTuple):
-    snapshot: Tensor  # [batch, width] the transformer's mean over the links
-    links: Tensor  # [batch, links, width] the tokens that went into it
-    present: Tensor  # [batch, links]
-
-
 class Estimate(NamedTuple):
     """A network's answer, before calibration. All float32, in the frame's units."""
 
     position: Tensor  # [batch, 2]
     covariance: Tensor  # [batch, 2, 2]
-    novelty: Tensor  # [batch] on any scale; higher for a snapshot less like the training data
+    novelty: (
+        Tensor  # [batch, scores] each on its own scale; higher for a snapshot less like the training data
+    )
 
     @classmethod
     def at(cls, position: Tensor) -> "Estimate":
         """A bare position. Calibration gives it one radius for each antenna count."""
-        zeros = torch.zeros_like(position[:, 0])
-        return cls(position, zeros[:, None, None] + torch.eye(2, device=position.device), zeros)
+        zeros = torch.zeros_like(position[:, :1])
+        return cls(position, zeros[..., None] + torch.eye(2, device=position.device), zeros)
 
 
 class Head(nn.Module, ABC):
-    @abstractmethod
-    def estimate(self, encoded: Encoded) -> Estimate: ...
+    """Takes `pooled` [batch, width], the transformer's mean over the links."""
 
-    def loss(self, encoded: Encoded, place: Tensor) -> Tensor:
-        """The loss for known places [batch, 2]."""
-        return (self.estimate(encoded).position - place).norm(dim=1).mean()  # type: ignore[no-any-return]
+    @abstractmethod
+    def estimate(self, pooled: Tensor) -> Estimate: ...
+
+    def loss(self, pooled: Tensor, place: Tensor) -> Tensor:
+        """The loss for known places [places, 2]. Further rows of `pooled` are snapshots with a fault."""
+        return (self.estimate(pooled[: len(place)]).position - place).norm(dim=1).mean()  # type: ignore[no-any-return]
 
 
 class PointHead(Head):
@@ -52,8 +50,8 @@ class PointHead(Head):
         self.register_buffer("centre", landmarks.mean(0))
         self.register_buffer("scale", landmarks.std(0, correction=0).mean())
 
-    def estimate(self, encoded: Encoded) -> Estimate:
-        hidden = self.hidden(encoded.snapshot).float()
+    def estimate(self, pooled: Tensor) -> Estimate:
+        hidden = self.hidden(pooled).float()
         with full_precision(hidden):
             return Estimate.at(self.centre + self.scale * self.output(hidden))
 

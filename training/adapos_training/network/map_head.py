@@ -9,19 +9,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adapos_training.network.blueprint import Blueprint
-from adapos_training.network.heads import Encoded, Estimate, Head, full_precision
+from adapos_training.network.heads import Estimate, Head, full_precision
 
 _HIDDEN = 256
-_WITNESS_RANK = 24
-BLUR = 1.0
-PULL = 1.2
-WITNESS = 0.3
-MEDIAN_STEPS = 0
-RES = 1.0
+_MEDIAN_STEPS = 2
+_MEDIAN_SOFTNESS = 4.0  # in spacings; places nearer than this are averaged
+_MISS_WEIGHT = 3.0
+_FAULT_WEIGHT = 2.0
 
 
 class MapHead(Head):
-    """Novelty is disagreement: each link also draws a map alone, which should be high where the joint one is."""
+    """Its two novelty scores are a learned one, for the faults that training imitates, and how far the
+    snapshot's vector points from those that were seen at the same place."""
 
     landmarks: Tensor  # [landmarks, 2] from `centre`, in units of `spacing`
     centre: Tensor
@@ -37,39 +36,53 @@ class MapHead(Head):
         self.hidden = nn.Sequential(nn.Linear(width, _HIDDEN), nn.ReLU())
         self.output_map = nn.Linear(_HIDDEN, len(landmarks))
         self.output_shift = nn.Linear(_HIDDEN, 2)
-        self.witness = nn.Linear(width, _WITNESS_RANK)
-        self.output_witness = nn.Linear(_WITNESS_RANK, len(landmarks), bias=False)
+        self.output_fault = nn.Linear(_HIDDEN, 1)
+        self.usual = nn.Parameter(0.01 * torch.randn(len(landmarks), width))
 
-    def estimate(self, encoded: Encoded) -> Estimate:
-        logits, shift, link_logits = self._outputs(encoded)
+    def estimate(self, pooled: Tensor) -> Estimate:
+        logits, shift, fault = self._outputs(pooled)
         with full_precision(logits):
             probability = logits.softmax(1)
-            position = probability @ self.landmarks + shift
+            position = self._median(probability) + shift
             offset = self.landmarks.T - position[..., None]
             covariance = (offset * probability[:, None]) @ offset.transpose(1, 2)
-            support = (link_logits.softmax(2) @ probability[..., None]).flatten(1)
-            surprise = -(support + 0.1 / len(self.landmarks)).log() * encoded.present
-            novelty = surprise.sum(1) / encoded.present.sum(1).clamp(min=1)
+            novelty = torch.cat([fault, self._strangeness(pooled.float(), probability).log()], 1)
             return Estimate(self.centre + self.spacing * position, self.spacing**2 * covariance, novelty)
 
-    def loss(self, encoded: Encoded, place: Tensor) -> Tensor:
-        # The links' own maps learn well enough from one link of each snapshot.
-        slot = torch.multinomial(encoded.present.float() + 1e-9, 1)[..., None]
-        logits, shift, link_logits = self._outputs(
-            encoded._replace(links=encoded.links.take_along_dim(slot, 1))
-        )
+    def loss(self, pooled: Tensor, place: Tensor) -> Tensor:
+        logits, shift, fault = self._outputs(pooled)
         with full_precision(logits):
-            place = (place - self.centre) / self.spacing
-            closeness = -torch.cdist(place, self.landmarks).square() / (2 * BLUR**2)
+            real = len(place)
+            faulty = (torch.arange(len(pooled), device=pooled.device) >= real).float()
+            place, logits = (place - self.centre) / self.spacing, logits[:real]
+            closeness = -torch.cdist(place, self.landmarks).square() / 2
             wanted = (closeness - closeness.amax(1, keepdim=True)).clamp(min=-30).softmax(1)
-            miss = (logits.softmax(1) @ self.landmarks + shift - place).norm(dim=1).mean()
+            probability = logits.softmax(1)
+            miss = (self._median(probability) + shift[:real] - place).norm(dim=1)
             return (
                 functional.cross_entropy(logits, wanted)
-                + PULL * miss
-                + WITNESS * functional.cross_entropy(link_logits[:, 0], wanted)
+                + _MISS_WEIGHT * miss.log1p().mean()
+                + _FAULT_WEIGHT * functional.binary_cross_entropy_with_logits(fault[:, 0], faulty)
+                + self._strangeness(pooled[:real].detach().float(), probability.detach()).log().mean()
             )
 
-    def _outputs(self, encoded: Encoded) -> tuple[Tensor, Tensor, Tensor]:
-        hidden = self.hidden(encoded.snapshot)
-        link_logits = self.output_witness(self.witness(encoded.links))
-        return self.output_map(hidden).float(), RES * self.output_shift(hidden).float(), link_logits.float()
+    def _outputs(self, pooled: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        hidden = self.hidden(pooled)
+        return (
+            self.output_map(hidden).float(),
+            self.output_shift(hidden).float(),
+            self.output_fault(hidden).float(),
+        )
+
+    def _median(self, probability: Tensor) -> Tensor:
+        """[batch, 2] Weiszfeld's steps from the mean, which would fall between two likely places."""
+        position = probability @ self.landmarks
+        for _ in range(_MEDIAN_STEPS):
+            offset = self.landmarks.T - position[..., None]
+            weight = probability / ((offset * offset).sum(1) + _MEDIAN_SOFTNESS**2).sqrt()
+            position = weight @ self.landmarks / weight.sum(1, keepdim=True)
+        return position
+
+    def _strangeness(self, pooled: Tensor, probability: Tensor) -> Tensor:
+        usual = probability @ self.usual
+        return 1.001 - (functional.normalize(pooled) * functional.normalize(usual)).sum(1, keepdim=True)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from adapos.errors import InputError
 from adapos_training.network.blueprint import Blueprint
-from adapos_training.network.heads import Encoded, Estimate, Head, PointHead
+from adapos_training.network.heads import Estimate, Head, PointHead
 from adapos_training.network.transformer import Transformer
 
 
@@ -54,8 +54,8 @@ class Network(nn.Module):
         """`cir` float32 [batch, links, taps, 2] and `antenna` int64 [batch, links], -1 for padding."""
         return self.head.estimate(self.encode(cir, antenna))
 
-    def encode(self, cir: Tensor, antenna: Tensor) -> Encoded:
+    def encode(self, cir: Tensor, antenna: Tensor) -> Tensor:
         present = antenna >= 0
         cir = torch.where(present[..., None, None], cir, 0.0)
         tokens = self.encoder(cir, antenna) + self.antenna_vectors(antenna.clamp(min=0))
-        return Encoded(self.transformer(tokens, present), tokens, present)
+        return self.transformer(tokens, present)  # type: ignore[no-any-return]

@@ -1,13 +1,162 @@
-"""Chooses how to place the snapshots."""
+"""Chooses how to place the snapshots: by labels, by the antennas' positions, or as a chart."""
+
+import logging
+from dataclasses import replace
 
 import numpy as np
 
+from adapos.arrays import Floats
 from adapos.errors import InputError
-from adapos_training.placement import Placement
+from adapos.model_file import Source
+from adapos_training.placement import Placement, radius_of
 from adapos_training.snapshots import FEWEST_SNAPSHOTS, Snapshots
+from adapos_training.teacher import by_geometry
+from adapos_training.teacher.by_labels import FEWEST_POINTS, Pins, pin_chart
+from adapos_training.teacher.diagnosis import agreement
+from adapos_training.teacher.geometry import Geometry
+from adapos_training.teacher.lookalikes import Lookalikes
+from adapos_training.teacher.stations import measure
+from adapos_training.teacher.tracks import Tracks
+
+log = logging.getLogger(__name__)
+
+_ENOUGH_LABELLED = 0.5
+_CHART_ERROR_PACES = 0.8
+# Leaving antennas or labels out moves the places more than they are off, and the part of their error that
+# differs from pass to pass shows in calibration anyway. Set on training recordings whose truth is known.
+_UNSEEN_ERROR = 0.65
+_CLEAR_SIGHT = 0.7
+_MOST_LABEL_MISS = 0.15  # of the places' radius
 
 
 def place(snapshots: Snapshots, rng: np.random.Generator) -> Placement:
-    if snapshots.labelled.sum() < FEWEST_SNAPSHOTS:
-        raise InputError(f"position_m: training needs at least {FEWEST_SNAPSHOTS} labels")
-    return Placement(frame="site", learned_from=("labels",), places=snapshots.label_m, surveyed=True)
+    """Use all that the recording and its site file offer. Raises if the result would not be worth learning."""
+    labels = int(snapshots.labelled.sum())
+    surveyed = Placement(frame="site", learned_from=("labels",), places=snapshots.label_m, surveyed=True)
+    if labels >= max(FEWEST_SNAPSHOTS, _ENOUGH_LABELLED * len(snapshots)):
+        known = snapshots[snapshots.labelled]
+        known = known[known.sample(2000)]
+        return replace(surveyed, sight_height_m=_sight_height_m(known, measure(known), known.label_m))
+    log.info("Placing %d snapshots, of which %d have labels.", len(snapshots), labels)
+    try:
+        return _estimate(snapshots, rng)
+    except InputError as error:
+        if labels < FEWEST_SNAPSHOTS:
+            raise
+        log.warning("Only the %d labelled snapshots are used: %s.", labels, error)
+        return surveyed
+
+
+def _estimate(snapshots: Snapshots, rng: np.random.Generator) -> Placement:
+    tracks = Tracks.of(snapshots, rng)
+    chart = tracks.chart(rng) if tracks else None
+    why_not = "the site file gives none"
+    if geometry := measure(snapshots):
+        try:
+            free_height = snapshots.site.device_height_m is None
+            return _from_geometry(
+                snapshots,
+                by_geometry.solve(geometry, tracks or Lookalikes(snapshots), chart, free_height=free_height),
+            )
+        except by_geometry.NoFrame as error:
+            why_not = str(error)
+    if tracks is None or chart is None:
+        timed = len(snapshots.steps) > 0
+        raise InputError(
+            f"there is too little to learn from. Labels: {snapshots.labelled.sum()}, and alone it takes "
+            f"{FEWEST_SNAPSHOTS}. Antenna positions: {why_not}. Time stamps: "
+            + ("they show no device moving smoothly; check time_s and device" if timed else "there are none")
+        )
+    if geometry:
+        log.warning("The antennas' positions are not used: %s.", why_not.rstrip("."))
+    return _from_chart(snapshots, tracks, chart)
+
+
+def _from_geometry(snapshots: Snapshots, solution: by_geometry.Solution) -> Placement:
+    anchored, places = solution.anchored, solution.places
+    sources: tuple[Source, ...] = ("geometry", "time") if isinstance(anchored.ties, Tracks) else ("geometry",)
+    pins = Pins.of(anchored.nodes, places, snapshots.label_m)
+    if len(pins.label_m):
+        if (miss_m := np.median(pins.miss_m(places))) > _MOST_LABEL_MISS * radius_of(places):
+            raise by_geometry.NoFrame(
+                f"they put the labelled snapshots about {miss_m:.1f} m from their labels. "
+                "Are both in the same coordinates?"
+            )
+        places = anchored.relax(
+            places, (1.0,) * 4, lambda places, _: [pins.pull(places, solution.error_m + 1e-3)]
+        )
+        sources = ("labels", *sources)
+    return Placement(
+        frame="site",
+        learned_from=sources,
+        places=_with_labels(snapshots, anchored.nodes.to_snapshots @ places),
+        error=_UNSEEN_ERROR * solution.error_m,
+        checks=solution.checks,
+        sight_height_m=_sight_height_m(snapshots, anchored.geometry, anchored.nodes.to_snapshots @ places)
+        if solution.as_given
+        else None,
+    )
+
+
+def _from_chart(snapshots: Snapshots, tracks: Tracks, chart: Floats) -> Placement:
+    checks = {"joined": float(np.isfinite(chart[:, 0]).mean()), **tracks.checks(chart)}
+    if checks["joined"] < 0.7 or checks["revisited"] < 0.3:
+        raise InputError(
+            "the tracks seldom cross, so they do not settle a chart; record more passes over the floor"
+        )
+    if checks["folded"] > 0.1 or checks["closures_kept"] < 0.9:
+        raise InputError(
+            f"the chart is folded or torn: {checks['folded']:.0%} of it lies on other places, and it keeps "
+            f"{checks['closures_kept']:.0%} of the revisits together. Record for longer, or give antenna positions"
+        )
+    if checks["joined"] < 1:
+        log.warning(
+            "%.0f%% of the tracks meet none of the others, and are left out.", 100 - 100 * checks["joined"]
+        )
+    to_snapshots = tracks.nodes.to_snapshots
+    pins = Pins.of(tracks.nodes, chart, snapshots.label_m)
+    if not snapshots.labelled.any():
+        return Placement(
+            frame="chart",
+            learned_from=("time",),
+            places=to_snapshots @ chart,
+            error=_CHART_ERROR_PACES,
+            checks=checks,
+        )
+    if not pins.span(chart):
+        raise InputError(
+            f"position_m: the labels do not fix a frame. It takes at least {FEWEST_POINTS} points, spread over the "
+            "floor and not in one line. For a chart, train with --no-labels"
+        )
+    places, error_m = pin_chart(tracks, chart, pins)
+    if error_m > _MOST_LABEL_MISS * radius_of(places):
+        raise InputError(
+            f"position_m: the labels do not fit the tracks; a label that is left out is missed by {error_m:.1f} m. "
+            "Check that each is on the right snapshot"
+        )
+    places = _with_labels(snapshots, to_snapshots @ places)
+    return Placement(
+        frame="site",
+        learned_from=("labels", "time"),
+        places=places,
+        error=_UNSEEN_ERROR * error_m,
+        checks=checks,
+    )
+
+
+def _sight_height_m(snapshots: Snapshots, geometry: Geometry | None, places: Floats) -> float | None:
+    if geometry is None or not np.isfinite(snapshots.site.positions_m).all():
+        return None
+    return float(geometry.height_m) if agreement(geometry, places) > _CLEAR_SIGHT else None
+
+
+def _with_labels(snapshots: Snapshots, places: Floats) -> Floats:
+    """A label stands for its own snapshot, unless it is far from where everything else puts it."""
+    miss_m = np.linalg.norm(places - snapshots.label_m, axis=1)
+    doubted = miss_m > 2 * _MOST_LABEL_MISS * radius_of(places)
+    if doubted.any():
+        x, y = snapshots.label_m[np.nanargmax(miss_m)]
+        log.warning(
+            "%d labels fit nothing else and are not used, such as x = %g, y = %g.", doubted.sum(), x, y
+        )
+    return np.where((snapshots.labelled & ~doubted)[:, None], snapshots.label_m, places)

@@ -1,0 +1,57 @@
+"""Snapshots gone wrong, made from good ones, from which the network learns when not to be trusted.
+
+Each fault maps `cir` [batch, links, taps, 2] and `antenna` [batch, links] to the same.
+"""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from adapos.arrays import Ints
+from adapos.site import Site
+
+Inputs = tuple[Tensor, Tensor]
+
+
+def with_faults(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
+    """The same snapshots, each with a fault of some kind."""
+    kinds = [_renumbered, _shuffled, _swapped_iq, _mixed, _echoing, _renumbered, _renumbered]
+    parts = zip(kinds, cir.tensor_split(len(kinds)), antenna.tensor_split(len(kinds)), strict=True)
+    spoiled = [kind(some_cir, some_antenna, site, rng) for kind, some_cir, some_antenna in parts]
+    return torch.cat([part[0] for part in spoiled]), torch.cat([part[1] for part in spoiled])
+
+
+def _shuffled(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
+    return cir, _numbered(antenna, rng.permutation(len(site.ids)))
+
+
+def _renumbered(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
+    """Counted from another antenna, or backwards: on a regular layout the geometry still looks right."""
+    count = len(site.ids)
+    start = rng.choice([1, -1, count // 2, 1 + rng.integers(max(1, count - 1))])
+    numbers = np.roll(np.arange(count), start)
+    return cir, _numbered(
+        antenna, numbers if rng.random() < 0.5 else np.roll(numbers, -rng.choice([0, start]))[::-1].copy()
+    )
+
+
+def _swapped_iq(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
+    """Swapped in the taps, which hardly shows on single antennas, or in the subcarriers, which turns time."""
+    in_taps = rng.random() < (0.7 if len(site.array_names) < len(site.ids) else 0.1)
+    return cir.flip(3) if in_taps else cir.flip(2, 3), antenna
+
+
+def _mixed(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
+    """Two places at once."""
+    return cir + cir.roll(1, 0), antenna
+
+
+def _echoing(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
+    """Strong paths that the site does not have."""
+    strength = torch.randn(*cir.shape[:2], 1, 1, device=cir.device)
+    return cir + strength * cir.roll(int(rng.integers(1, 7)), 2), antenna
+
+
+def _numbered(antenna: Tensor, numbers: Ints) -> Tensor:
+    return torch.where(antenna >= 0, torch.as_tensor(numbers, device=antenna.device)[antenna], antenna)

@@ -1,0 +1,109 @@
+"""Puts the tracks into the site's frame, by the antennas' positions."""
+
+import numpy as np
+from scipy import sparse
+
+from adapos.arrays import Floats
+from adapos_training.teacher.geometry import Geometry
+from adapos_training.teacher.lookalikes import Lookalikes
+from adapos_training.teacher.pose_graph import Quadratic, descend, fit_robustly
+from adapos_training.teacher.tracks import ANNEALING, Anchors, Tracks
+
+_GRID_SIDE = 40
+_GRID_SLACK = 3.0
+_MOST_SLACK = 4.0
+_BEND = 0.1  # with anchors all over the floor, tracks may curve freely
+
+
+def can_fix_a_frame(geometry: Geometry) -> bool:
+    """Whether the measurements give two coordinates, and tell a place from its mirror image."""
+    timed = np.isfinite(geometry.range_m).any(0)
+    sighted = geometry.bearings.array[np.isfinite(geometry.bearings.cosine).any(0)]
+    if max(0, timed.sum() - 1) + len(sighted) < 2:
+        return False
+    used = np.union1d(np.flatnonzero(timed), sighted)
+    spread = geometry.centre_m[used, :2] - geometry.centre_m[used, :2].mean(0)
+    # A mirror along the line of the stations changes nothing, unless an array lies across that line.
+    spread = np.concatenate(
+        [spread / geometry.size_m, geometry.bearings.axis[np.isin(geometry.bearings.array, used), :2]]
+    )
+    return bool(np.linalg.svd(spread, compute_uv=False)[1] > 0.1 or np.isfinite(geometry.facing[used]).any())
+
+
+def laid_over(chart: Floats, places: Floats) -> Floats:
+    """`chart` [nodes, 2] mapped onto `places`, which fill in where the chart has none."""
+    charted = np.isfinite(chart[:, 0])
+    return np.where(charted[:, None], fit_robustly(chart[charted], places[charted])(chart), places)
+
+
+class Anchored:
+    """The geometry, solved together with the ties between the snapshots."""
+
+    def __init__(self, geometry: Geometry, ties: Tracks | Lookalikes, *, free_height: bool = False) -> None:
+        self.geometry, self.ties, self.nodes, self._free_height = geometry, ties, ties.nodes, free_height
+
+    def solve(self, chart: Floats | None) -> Floats:
+        """[nodes, 2] in metres. `chart` [nodes, 2] is the tracks' own, with NaN where it has no place."""
+        rough = self._search_grid()
+        if isinstance(self.ties, Lookalikes) or chart is None:
+            return self.relax(rough, ANNEALING)
+        # Where few paths are direct, the grid is wrong for whole aisles; where passes seldom cross, the
+        # chart is. The chart is trusted unless the grid's result explains the measurements far better.
+        rough = self.ties.even_out(rough)
+        from_grid = self.relax(rough, ANNEALING)
+        from_chart = self.relax(laid_over(chart, from_grid), ANNEALING[3:])
+        evidence = [self._evidence(places) for places in (from_chart, from_grid)]
+        return from_chart if evidence[0] > evidence[1] - 0.1 * abs(evidence[1]) else from_grid
+
+    def relax(self, places: Floats, slacks: tuple[float, ...], more: Anchors | None = None) -> Floats:
+        def anchors(places: Floats, slack: float) -> list[Quadratic]:
+            slack = min(slack, _MOST_SLACK)
+            if slack < _MOST_SLACK:
+                self._learn(self.nodes.to_snapshots @ places, slack)
+            return self.geometry.pull(self.nodes.to_snapshots, places, slack) + (
+                more(places, slack) if more else []
+            )
+
+        if isinstance(self.ties, Tracks):
+            return self.ties.relax(places, slacks, anchors, _BEND)
+        for slack in slacks:
+            costs = [self.ties.pull(places, slack * self.geometry.size_m / 10), *anchors(places, slack)]
+            places = descend(places, costs, (self.geometry.size_m / 10) ** -2)
+        return places
+
+    def _evidence(self, places: Floats) -> float:
+        return float(self.geometry.log_likelihood(slice(None), self.nodes.to_snapshots @ places, 1.0).mean())
+
+    def _learn(self, places: Floats, slack: float) -> None:
+        geometry = self.geometry
+        geometry.learn_noise(places, slack)
+        if self._free_height:
+            rows = slice(None, None, 1 + len(places) // 2000)
+            evidence = {}
+            for height_m in geometry.height_m + slack * np.array([0, -0.2, 0.2]):
+                geometry.height_m = height_m
+                evidence[height_m] = geometry.log_likelihood(rows, places[rows], slack).sum()
+            geometry.height_m = min(max(evidence, key=evidence.__getitem__), geometry.centre_m[:, 2].max())
+
+    def _search_grid(self) -> Floats:
+        """[nodes, 2] the likeliest point of a grid, for each node together with those that it is tied to."""
+        geometry = self.geometry
+        low, high = geometry.centre_m[:, :2].min(0), geometry.centre_m[:, :2].max(0)
+        # Stations round a floor bound it; stations along one wall say little of how deep it is.
+        margin = np.maximum(0.25 * geometry.size_m, geometry.size_m - 2 * (high - low))
+        sides = np.linspace(low - margin, high + margin, _GRID_SIDE).T
+        grid = np.stack(np.meshgrid(*sides), -1).reshape(-1, 2).astype(np.float32)
+        behind = (np.einsum("gsi,si->gs", grid[:, None] - geometry.centre_m[:, :2], geometry.facing) < 0).sum(
+            1
+        )
+        grid = grid[behind <= max(behind.min(), np.isfinite(geometry.facing[:, 0]).sum() // 3)]
+        blocks = np.array_split(self.nodes.rows, 1 + len(self.nodes) * len(geometry.names) // 300)
+        evidence = np.concatenate(
+            [geometry.log_likelihood(rows, grid[:, None], _GRID_SLACK, refine=False).T for rows in blocks]
+        )
+        tied = (self.ties.graph() > 0).astype(np.float32) + sparse.eye_array(
+            len(self.nodes), dtype=np.float32
+        )
+        for _ in range(3):
+            evidence = tied @ evidence / tied.sum(1)[:, None]
+        return grid[evidence.argmax(1)].astype(np.float64)

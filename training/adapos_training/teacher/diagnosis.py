@@ -1,0 +1,119 @@
+"""Compares the site file with what was measured, and finds what is wrong in it."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from adapos.arrays import Floats, Ints
+from adapos_training.teacher.anchoring import Anchored
+from adapos_training.teacher.geometry import Geometry
+
+_SAMPLE = 700
+_SUSPECTS = 6
+_CLEAR_GAIN = 0.4  # in the mean log likelihood of a snapshot
+_LEAST_SHIFT = 0.03  # of the site's size
+
+
+@dataclass(frozen=True)
+class Misplaced:
+    station: int
+    seen_at_m: Floats  # [2]
+
+
+def agreement(geometry: Geometry, places: Floats) -> float:
+    """The share of the measurements that `places` [snapshots, 2] explain, beyond those that chance does."""
+    rows = _sample(places)
+    elsewhere = np.random.default_rng(0).permutation(rows)
+    (ours, count), (chance, _) = (_fitting(geometry, rows, places[which]) for which in (rows, elsewhere))
+    return float((ours.sum() - chance.sum()) / max(1, count.sum() - chance.sum()))
+
+
+def mirrored_axes(geometry: Geometry, places: Floats) -> list[int]:
+    """The bearing axes whose cosines fit `places` [snapshots, 2] far better with the other sign."""
+    rows = _sample(places)
+    direction = geometry.rays(places[rows])[1]
+    as_given, mirrored = (
+        candidate.fit_bearings(rows, direction, 2.0).direct.mean(0)
+        for candidate in (geometry, mirror(geometry, list(range(len(geometry.bearings.axis)))))
+    )
+    return np.flatnonzero(mirrored > 1.5 * as_given + 0.1).tolist()
+
+
+def mirror(geometry: Geometry, axes: list[int]) -> Geometry:
+    sign = np.where(np.isin(np.arange(len(geometry.bearings.axis)), axes), -1, 1)
+    return replace(geometry, bearings=replace(geometry.bearings, axis=geometry.bearings.axis * sign[:, None]))
+
+
+def wrong_scale(geometry: Geometry, places: Floats) -> float | None:
+    """How many times longer the site file's lengths are than the delays say, if they are clearly not metres.
+
+    Each station's own offset is taken out first, so that cables of unequal length do not count.
+    """
+    excess = [geometry.range_m, geometry.rays(places)[0]]
+    measured, expected = (np.diff(np.where(np.isfinite(excess[0]), part, np.nan), axis=1) for part in excess)
+    enough = np.isfinite(measured).sum(0) > 100
+    if not enough.any():
+        return None
+    spread = [
+        np.subtract(*np.nanquantile(part[:, enough], [0.9, 0.1], axis=0)) for part in (expected, measured)
+    ]
+    # Blocked paths widen the measured spread, so only a narrow one is proof.
+    scale = float(np.median(spread[0] / (spread[1] + 1e-9)))
+    return scale if scale > 1.7 else None
+
+
+def leave_out_in_turn(anchored: Anchored, start: Floats) -> tuple[Misplaced | None, float]:
+    """Solve from `start` [nodes, 2] without each station, and see where that station then seems to hang.
+
+    The whole solution would bend to suit a misplaced station, and hide it. How far the places move from one
+    solution to the next gives the second result: their error along one axis, in metres (the jackknife).
+    """
+    geometry, to_snapshots = anchored.geometry, anchored.nodes.to_snapshots
+    rows = _sample(to_snapshots @ start)
+    fitting, count = _fitting(geometry, rows, (to_snapshots @ start)[rows])
+    heard = np.flatnonzero(count)
+    solutions, suspects = [], {}
+    for station in heard[np.argsort(fitting[heard] / count[heard])[:_SUSPECTS]].tolist():
+        others = Anchored(geometry.without([station]), anchored.ties)
+        solutions.append(others.relax(start, (4, 4, 4, 2, 2, 2, 1, 1)))
+        places = (to_snapshots @ solutions[-1])[rows]
+        moved = _moved(geometry, station, rows, places)
+        before, after = (each.log_likelihood(rows, places, 1.0).mean() for each in (geometry, moved))
+        fitted, fits = (_fitting(each, rows, places)[0][station] for each in (geometry, moved))
+        shift_m = np.linalg.norm(moved.centre_m - geometry.centre_m)
+        if after > before + _CLEAR_GAIN and fits > 1.4 * fitted and shift_m > _LEAST_SHIFT * geometry.size_m:
+            suspects[after] = Misplaced(station, moved.centre_m[station, :2])
+    error_m = np.sqrt((len(heard) - 1) * np.var(solutions, axis=0).mean(1)).mean()
+    return suspects[max(suspects)] if suspects else None, float(error_m)
+
+
+def _sample(places: Floats) -> Ints:
+    return np.arange(0, len(places), 1 + len(places) // _SAMPLE)
+
+
+def _fitting(geometry: Geometry, rows: Ints, places: Floats) -> tuple[Floats, Floats]:
+    """[stations] how many measurements fit, and how many there are. The bounds are fixed, not learned."""
+    distance, direction = geometry.rays(places)
+    ranges, cosines = geometry.fit_ranges(rows, distance, 1.0), geometry.fit_bearings(rows, direction, 1.0)
+    timed, sighted = np.isfinite(geometry.range_m[rows]), np.isfinite(geometry.bearings.cosine[rows])
+    on_time = timed & (np.abs(ranges.residual) < 2 * geometry.range_deviation_m)
+    on_time &= on_time.sum(1, keepdims=True) > 1  # the free clock lets any one arrival fit
+    in_line = sighted & (np.abs(cosines.residual) < 0.04)
+    of_station = geometry.bearings.array[:, None] == np.arange(len(geometry.names))
+    return on_time.sum(0) + in_line.sum(0) @ of_station, timed.sum(0) + sighted.sum(0) @ of_station
+
+
+def _moved(geometry: Geometry, station: int, rows: Ints, places: Floats) -> Geometry:
+    """With the station where its measurements are likeliest, by a grid search that closes in."""
+    moved = copy(geometry)
+    moved.centre_m = geometry.centre_m.copy()
+    for reach, side, slack in ((1.0, 15, 6.0), (0.15, 7, 3.0), (0.05, 7, 1.5), (0.015, 5, 1.0)):
+        offsets = np.stack(np.meshgrid(*[np.linspace(-reach, reach, side)] * 2), -1).reshape(-1, 2)
+        trials = moved.centre_m[station, :2] + geometry.size_m * offsets
+        evidence = []
+        for trial in trials:
+            moved.centre_m[station, :2] = trial
+            evidence.append(moved.log_likelihood(rows, places, slack, refine=slack < 3).sum())
+        moved.centre_m[station, :2] = trials[np.argmax(evidence)]
+    return moved
