@@ -1,0 +1,1 @@
+"""Files to deploy with. The only Python here builds the dashboard."""

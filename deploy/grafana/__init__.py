@@ -1,0 +1,1 @@
+"""Grafana's provisioning, and the source of its dashboard."""
