@@ -1,9 +1,9 @@
 """Trains with default settings on each kind of input, and scores each model on the site's test drive.
 
-    python -m benchmarks.accuracy DATA --out RESULTS [--sees labels geometry time few-labels] [--seeds 0 1 2]
+    python -m benchmarks.accuracy DATA --out RESULTS [--sees labels geometry time ...] [--seeds 0 1 2]
 
 DATA is a folder with site.json, train.npz and test.npz. A model that is already in RESULTS is not trained
-again, so the command can be stopped and repeated.
+again, so the command can be stopped and repeated. `part` sees labels, but never one corner of the floor.
 """
 
 import argparse
@@ -18,12 +18,12 @@ from pathlib import Path
 import numpy as np
 
 from adapos import Locator, Recording, Site
-from adapos.arrays import Complexes
+from adapos.arrays import Bools, Complexes
 from adapos.fix import UNRELIABLE
 from adapos.scoring import Affine, score
 from adapos.simulator import Setup, record
 
-SEES = ("labels", "geometry", "time", "few-labels")
+SEES = ("labels", "geometry", "time", "few-labels", "part")
 FEW_LABELS = 20
 WRONG = 5.0
 """A fix is placed wrongly if it is this many times the model's mean error from the truth."""
@@ -32,7 +32,9 @@ WRONG = 5.0
 def train(data: Path, sees: str, seed: int, model: Path) -> None:
     """Run `adapos train` on only what `sees` allows, and note its times beside the model."""
     site = Site.load(data / "site.json")
-    recording = Recording.load(data / "train.npz", site, labels=sees.endswith("labels"))
+    recording = Recording.load(data / "train.npz", site, labels=sees not in ("geometry", "time"))
+    if sees == "part":
+        recording = recording[~_in_corner(recording, recording)]
     if sees in ("time", "few-labels"):
         site = Site.model_validate(
             site.model_dump(exclude={"antennas": {"__all__": {"position_m", "boresight_deg"}}})
@@ -58,9 +60,14 @@ def train(data: Path, sees: str, seed: int, model: Path) -> None:
     inputs[0].unlink()
 
 
-def report(data: Path, model: Path) -> None:
+def report(data: Path, sees: str, model: Path) -> None:
     locator = Locator(model)
     test = Recording.load(data / "test.npz", locator.site)
+    unlike = {}
+    if sees == "part":
+        corner = _in_corner(test, Recording.load(data / "train.npz", locator.site))
+        whole = np.asarray(test.mask.all(1))
+        test, unlike["never visited"] = test[~corner], test[corner & whole]
     evaluation = score(
         locator.locate_recording,
         test,
@@ -71,23 +78,31 @@ def report(data: Path, model: Path) -> None:
     print(f"\n{model.stem}, in {evaluation.unit}; {model.with_suffix('.times.json').read_text()}")
     print("antennas    mean  within radius95  median radius95 / mean  unreliable")
     for count, row in evaluation.by_antennas.items():
-        assert row.mean and row.median_radius95
-        ratio = row.median_radius95 / row.mean
+        ratio = (row.median_radius95 or np.nan) / (row.mean or np.nan)
         print(f"{count:8} {row.mean:7.3f} {row.within_radius95:16.1%} {ratio:23.2f} {row.unreliable:11.1%}")
 
-    complete = test[test.mask.all(1)]
+    complete = test[np.flatnonzero(test.mask.all(1))]
     fit = evaluation.whole.fit or Affine(np.eye(2), np.zeros(2))
     for name, values in _spoiled(complete).items():
-        fixes = locator.locate_recording(replace(complete, values=values.astype(np.complex64)))
-        wrong = (
-            np.linalg.norm(fit(fixes.position) - complete.position_m, axis=1)
-            > WRONG * evaluation.whole.error_m.mean()
-        )
+        unlike[name] = replace(complete, values=values.astype(np.complex64))
+    for name, recording in unlike.items():
+        assert recording.position_m is not None
+        fixes = locator.locate_recording(recording)
+        error_m = np.linalg.norm(fit(fixes.position) - recording.position_m, axis=1)
+        wrong = error_m > WRONG * evaluation.whole.error_m.mean()
         counted = wrong if name != "good" else ~wrong
         if counted.any():
-            print(
-                f"{name:16} unreliable on {np.mean(fixes.status[counted] == UNRELIABLE):6.1%} of {counted.sum()}"
-            )
+            flagged = np.mean(fixes.status[counted] == UNRELIABLE)
+            print(f"{name:16} unreliable on {flagged:6.1%} of {counted.sum()}")
+
+
+def _in_corner(recording: Recording, training: Recording) -> Bools:
+    """[snapshots] those within the circle, round one corner, that holds 15% of `training`."""
+    assert recording.position_m is not None
+    assert training.position_m is not None
+    corner_m = training.position_m[np.argmax(training.position_m @ [1, -1])]
+    radius_m = np.quantile(np.linalg.norm(training.position_m - corner_m, axis=1), 0.15)
+    return np.asarray(np.linalg.norm(recording.position_m - corner_m, axis=1) < radius_m)
 
 
 def _spoiled(recording: Recording) -> dict[str, Complexes]:
@@ -133,7 +148,7 @@ def main() -> None:
             model = options.out / f"{options.data.resolve().name}-{sees}-{seed}.onnx"
             if not model.with_suffix(".times.json").exists():
                 train(options.data, sees, seed, model)
-            report(options.data, model)
+            report(options.data, sees, model)
 
 
 if __name__ == "__main__":

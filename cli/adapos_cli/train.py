@@ -3,9 +3,8 @@
 import logging
 import sys
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -15,13 +14,9 @@ if TYPE_CHECKING:
 
 _ONNX_START = b"\x08"
 
+Unit = Literal["antennas", "arrays"]
 Out = Annotated[Path, Option(metavar="MODEL.onnx", help="The model file to write.")]
 Force = Annotated[bool, Option("--force", help="Replace a file at --out that is not a model.")]
-
-
-class Unit(StrEnum):
-    antennas = "antennas"
-    arrays = "arrays"
 
 
 def train(
@@ -94,7 +89,7 @@ def _with_dropout(preset: "Preset", rule: str | None, unit: Unit | None) -> "Pre
 
     if rule is None and unit is None:
         return preset
-    counted = (unit or Unit.antennas).value
+    counted = unit or "antennas"
     if rule is None or rule.lower() == "random":
         return replace(preset, dropout=RandomN(counted))
     if not rule.isdecimal():

@@ -22,7 +22,7 @@ SETUP = Setup(width_m=12, depth_m=9, arrays=4, elements=2, taps=24)
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """A model trained with no labels. Those in its recording are Python objects, so reading them would fail."""
+    """A model trained with no labels. Its recording's are Python objects, so reading them would fail."""
     folder = tmp_path_factory.mktemp("site")
     SETUP.site.save(folder / "site.json")
     record(SETUP, 1500).save(folder / "train.npz")

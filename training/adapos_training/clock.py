@@ -38,7 +38,7 @@ def with_checked_clock(snapshots: Snapshots) -> Snapshots:
     if (first - second).abs().mean() > 0.95 * (first - second.roll(len(rows) // 2, 0)).abs().mean():
         return snapshots
     log.warning(
-        "The site file says shared_clock, but each array's arrival time jumps on its own from one snapshot to "
-        "the next. Training goes on as if shared_clock were false."
+        "The site file says shared_clock, but each array's arrival time jumps on its own from one snapshot "
+        "to the next. Training goes on as if shared_clock were false."
     )
     return replace(snapshots, window=replace(snapshots.window, site=unshared))

@@ -11,7 +11,7 @@ from adapos.site import LIGHT_M_S, Site
 
 
 def displaced(cir: Tensor, antenna: Tensor, site: Site, device_m: Tensor, by_m: Tensor) -> Tensor:
-    """`cir` [batch, links, taps, 2] as if each device went from `device_m` [batch, 3] by `by_m` [batch, 2]."""
+    """`cir` [batch, links, taps, 2] had each device gone from `device_m` [batch, 3] by `by_m`."""
     ray_m = device_m[:, None] - torch.tensor(site.positions_m, device=cir.device)[antenna]
     longer_m = ((ray_m + functional.pad(by_m, (0, 1))[:, None]).norm(dim=2) - ray_m.norm(dim=2)).float()
     frequency_hz = site.carrier_hz + torch.fft.fftfreq(cir.shape[2], site.tap_s, device=cir.device)

@@ -16,7 +16,7 @@ Inputs = tuple[Tensor, Tensor]
 
 def with_faults(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
     """The same snapshots, each with a fault of some kind."""
-    kinds = [_renumbered, _shuffled, _swapped_iq, _mixed, _echoing, _renumbered, _renumbered]
+    kinds = [_renumbered, _shuffled, _swapped_iq, _mixed, _echoing, _renumbered, _renumbered, _drowned]
     parts = zip(kinds, cir.tensor_split(len(kinds)), antenna.tensor_split(len(kinds)), strict=True)
     spoiled = [kind(some_cir, some_antenna, site, rng) for kind, some_cir, some_antenna in parts]
     return torch.cat([part[0] for part in spoiled]), torch.cat([part[1] for part in spoiled])
@@ -30,10 +30,9 @@ def _renumbered(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inp
     """Counted from another antenna, or backwards: on a regular layout the geometry still looks right."""
     count = len(site.ids)
     start = rng.choice([1, -1, count // 2, 1 + rng.integers(max(1, count - 1))])
-    numbers = np.roll(np.arange(count), start)
-    return cir, _numbered(
-        antenna, numbers if rng.random() < 0.5 else np.roll(numbers, -rng.choice([0, start]))[::-1].copy()
-    )
+    backwards = rng.random() < 0.5
+    numbers = np.arange(count)[::-1].copy() if backwards else np.arange(count)
+    return cir, _numbered(antenna, np.roll(numbers, rng.choice([0, start]) if backwards else start))
 
 
 def _swapped_iq(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
@@ -51,6 +50,10 @@ def _echoing(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs
     """Strong paths that the site does not have."""
     strength = torch.randn(*cir.shape[:2], 1, 1, device=cir.device)
     return cir + strength * cir.roll(int(rng.integers(1, 7)), 2), antenna
+
+
+def _drowned(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
+    return torch.randn_like(cir), antenna
 
 
 def _numbered(antenna: Tensor, numbers: Ints) -> Tensor:

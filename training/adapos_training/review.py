@@ -33,7 +33,7 @@ def review(
     held = snapshots[checking]
     answers = predict(network, held, np.arange(len(held))).position.numpy()
     if placement.places is None:
-        # The network's own answers from all antennas stand in, and are taken to be as far off as the next best.
+        # The network's answers from all antennas stand in, and count as no better than the next best.
         places = predict(network, snapshots, snapshots.sample(2000)).position.numpy()
         by_antennas = trials(network, held, answers)
         place_error = min(

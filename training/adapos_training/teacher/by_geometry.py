@@ -11,12 +11,11 @@ from adapos_training.teacher import diagnosis
 from adapos_training.teacher.anchoring import Anchored, can_fix_a_frame, laid_over
 from adapos_training.teacher.geometry import Geometry
 from adapos_training.teacher.lookalikes import Lookalikes
-from adapos_training.teacher.tracks import Tracks
+from adapos_training.teacher.tracks import MOST_FOLDED, Tracks
 
 log = logging.getLogger(__name__)
 
 _LEAST_AGREEMENT = 0.2
-_MOST_FOLDED = 0.1
 _MOST_BENT = 0.15  # of the places' radius
 _MOST_UNSETTLED = 0.15  # of the same
 _FAIR_REVISITS = 0.9
@@ -95,7 +94,7 @@ def _doubt(checks: dict[str, float]) -> str | None:
         return f"only {max(0, checks['geometry_agreement']):.0%} of the arrivals agree with them"
     # A chart is a fair witness only if its passes cross often.
     witnessed = checks.get("revisited", 0) > _FAIR_REVISITS
-    if checks.get("folded", 0) > _MOST_FOLDED or (witnessed and checks["bent"] > _MOST_BENT):
+    if checks.get("folded", 0) > MOST_FOLDED or (witnessed and checks["bent"] > _MOST_BENT):
         return "they bend or fold the shape that the tracks have"
     if checks["unsettled"] > _MOST_UNSETTLED:
         return "the places depend too much on which antennas are asked"

@@ -23,7 +23,7 @@ class Pins:
 
     @classmethod
     def of(cls, nodes: Nodes, places: Floats, label_m: Floats) -> Self:
-        """Those of `label_m` [snapshots, 2] that are not NaN, and that `places` [nodes, 2] has a place for."""
+        """Those of `label_m` [snapshots, 2] that are not NaN, and for which `places` has a place."""
         rows = np.flatnonzero(np.isfinite(label_m[:, 0] + (nodes.to_snapshots @ places)[:, 0]))
         return cls(nodes.to_snapshots[rows], label_m[rows])
 

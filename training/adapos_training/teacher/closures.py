@@ -44,7 +44,7 @@ class Closures:
         self._difference = combine(np.stack([self.first, self.second], 1), [1, -1], len(nodes))
 
     def pull(self, places: Floats, pace: float, slack: float) -> Quadratic:
-        """Holds each pair as far apart as its gap suggests. Pulling pairs together would collapse an aisle."""
+        """Holds each pair as far apart as its gap suggests. Pulling them together would collapse aisles."""
         apart = self._difference @ places
         length = np.linalg.norm(apart, axis=1) + 1e-9 * pace
         excess, unit = length - _PACES_A_GAP * self.gap * pace, apart / length[:, None]

@@ -74,7 +74,7 @@ def _squared_change(features: Tensor, present: Tensor, first: Ints, second: Ints
 
 
 def _slow_features(features: Tensor, present: Tensor, track: Ints, lag: int, count: int) -> Tensor:
-    """The `count` directions of each array that change least over `lag`, scaled so that that change is one."""
+    """The `count` directions of each array that change least over `lag`, in units of that change."""
     first = pairs_at(track, lag)
     both = present[first] & present[first + lag]
     change = (features[first + lag] - features[first]) * both[..., None]

@@ -59,7 +59,7 @@ class Geometry:
         return distance, ray / distance[..., None]
 
     def fit_ranges(self, rows: Ints | slice, distance: Floats, slack: float, refine: bool = True) -> Fit:
-        """`distance` broadcasts against [rows, stations]. The clock is set by the earliest arrival, or the next."""
+        """`distance` broadcasts against [rows, stations]. One of the first two arrivals sets the clock."""
         excess = self.range_m[rows].astype(distance.dtype) - distance
         heard, deviation = np.isfinite(excess), slack * self.range_deviation_m
         prior, late_m = self.range_direct[rows], self.size_m / 3 + self.cell_m
@@ -129,7 +129,7 @@ class Geometry:
         return [by_range, Quadratic.along(to_snapshots, slope, cosines.residual, weight)]
 
     def learn_noise(self, places: Floats, slack: float) -> None:
-        """Learn, from `places` [snapshots, 2], how often and how exactly arrivals of each strength are direct."""
+        """From `places` [snapshots, 2]: how often arrivals of each strength are direct, and how exact."""
         distance, direction = self.rays(places)
         strength = self.log_power + 2 * np.log(distance)
         strength -= np.fmax.reduce(strength, 1, keepdims=True)

@@ -27,13 +27,13 @@ class Motion:
         return float(np.nanmean(np.linalg.norm(self.velocity @ places, axis=1)[self.moving])) + 1e-9
 
     def smooth(self, places: Floats, pace: float, bend: float) -> Quadratic:
-        """Changes of velocity below `bend` paces a node are held firmly. Larger ones are turns, and let go."""
+        """Changes of velocity below `bend` paces a node are held firmly; larger ones are turns."""
         change = self.acceleration @ places
         weight = 1.6 * cauchy(np.linalg.norm(change, axis=1), bend * pace)
         return Quadratic.spring(self.acceleration, change, weight)
 
     def tension(self, places: Floats, costs: list[Quadratic]) -> Quadratic:
-        """Cancels the pull of `costs` towards a smaller whole. They are in paces, so size is nothing to them."""
+        """Cancels the pull of `costs` towards a smaller whole. In paces, size should not matter."""
         velocity = (self.velocity @ places) * self.moving[:, None]
         speed = np.linalg.norm(velocity, axis=1, keepdims=True) + 1e-12
         shrinking = sum(np.vdot(cost.gradient, cost.matrix @ places) for cost in costs)

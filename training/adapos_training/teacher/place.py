@@ -16,7 +16,7 @@ from adapos_training.teacher.diagnosis import agreement
 from adapos_training.teacher.geometry import Geometry
 from adapos_training.teacher.lookalikes import Lookalikes
 from adapos_training.teacher.stations import measure
-from adapos_training.teacher.tracks import Tracks
+from adapos_training.teacher.tracks import MOST_FOLDED, Tracks
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +25,13 @@ _CHART_ERROR_PACES = 0.8
 # Leaving antennas or labels out moves the places more than they are off, and the part of their error that
 # differs from pass to pass shows in calibration anyway. Set on training recordings whose truth is known.
 _UNSEEN_ERROR = 0.65
-_CLEAR_SIGHT = 0.7
+_CLEAR_SIGHT = 0.7  # the agreement with the geometry at which paths count as mostly direct
+_LEAST_JOINED, _LEAST_REVISITED, _LEAST_KEPT = 0.7, 0.3, 0.9
 _MOST_LABEL_MISS = 0.15  # of the places' radius
 
 
 def place(snapshots: Snapshots, rng: np.random.Generator) -> Placement:
-    """Use all that the recording and its site file offer. Raises if the result would not be worth learning."""
+    """Use all that the recording and its site file offer. Raises if the result is not worth learning."""
     labels = int(snapshots.labelled.sum())
     surveyed = Placement(frame="site", learned_from=("labels",), places=snapshots.label_m, surveyed=True)
     if labels >= max(FEWEST_SNAPSHOTS, _ENOUGH_LABELLED * len(snapshots)):
@@ -53,11 +54,9 @@ def _estimate(snapshots: Snapshots, rng: np.random.Generator) -> Placement:
     why_not = "the site file gives none"
     if geometry := measure(snapshots):
         try:
-            free_height = snapshots.site.device_height_m is None
-            return _from_geometry(
-                snapshots,
-                by_geometry.solve(geometry, tracks or Lookalikes(snapshots), chart, free_height=free_height),
-            )
+            ties, free_height = tracks or Lookalikes(snapshots), snapshots.site.device_height_m is None
+            solution = by_geometry.solve(geometry, ties, chart, free_height=free_height)
+            return _from_geometry(snapshots, solution)
         except by_geometry.NoFrame as error:
             why_not = str(error)
     if tracks is None or chart is None:
@@ -82,66 +81,67 @@ def _from_geometry(snapshots: Snapshots, solution: by_geometry.Solution) -> Plac
                 f"they put the labelled snapshots about {miss_m:.1f} m from their labels. "
                 "Are both in the same coordinates?"
             )
-        places = anchored.relax(
-            places, (1.0,) * 4, lambda places, _: [pins.pull(places, solution.error_m + 1e-3)]
-        )
+        places = anchored.relax(places, (1.0,) * 4, lambda now, _: [pins.pull(now, solution.error_m + 1e-3)])
         sources = ("labels", *sources)
+    places = anchored.nodes.to_snapshots @ places
     return Placement(
         frame="site",
         learned_from=sources,
-        places=_with_labels(snapshots, anchored.nodes.to_snapshots @ places),
+        places=_with_labels(snapshots, places),
         error=_UNSEEN_ERROR * solution.error_m,
         checks=solution.checks,
-        sight_height_m=_sight_height_m(snapshots, anchored.geometry, anchored.nodes.to_snapshots @ places)
-        if solution.as_given
-        else None,
+        sight_height_m=_sight_height_m(snapshots, anchored.geometry, places) if solution.as_given else None,
     )
 
 
 def _from_chart(snapshots: Snapshots, tracks: Tracks, chart: Floats) -> Placement:
-    checks = {"joined": float(np.isfinite(chart[:, 0]).mean()), **tracks.checks(chart)}
-    if checks["joined"] < 0.7 or checks["revisited"] < 0.3:
-        raise InputError(
-            "the tracks seldom cross, so they do not settle a chart; record more passes over the floor"
-        )
-    if checks["folded"] > 0.1 or checks["closures_kept"] < 0.9:
-        raise InputError(
-            f"the chart is folded or torn: {checks['folded']:.0%} of it lies on other places, and it keeps "
-            f"{checks['closures_kept']:.0%} of the revisits together. Record for longer, or give antenna positions"
-        )
-    if checks["joined"] < 1:
-        log.warning(
-            "%.0f%% of the tracks meet none of the others, and are left out.", 100 - 100 * checks["joined"]
-        )
     to_snapshots = tracks.nodes.to_snapshots
-    pins = Pins.of(tracks.nodes, chart, snapshots.label_m)
+    unlabelled = Placement(
+        frame="chart",
+        learned_from=("time",),
+        places=to_snapshots @ chart,
+        error=_CHART_ERROR_PACES,
+        checks=_checked(tracks, chart),
+    )
     if not snapshots.labelled.any():
-        return Placement(
-            frame="chart",
-            learned_from=("time",),
-            places=to_snapshots @ chart,
-            error=_CHART_ERROR_PACES,
-            checks=checks,
-        )
+        return unlabelled
+    pins = Pins.of(tracks.nodes, chart, snapshots.label_m)
     if not pins.span(chart):
         raise InputError(
-            f"position_m: the labels do not fix a frame. It takes at least {FEWEST_POINTS} points, spread over the "
-            "floor and not in one line. For a chart, train with --no-labels"
+            f"position_m: the labels do not fix a frame. It takes at least {FEWEST_POINTS} points, spread "
+            "over the floor and not in one line. For a chart, train with --no-labels"
         )
     places, error_m = pin_chart(tracks, chart, pins)
     if error_m > _MOST_LABEL_MISS * radius_of(places):
         raise InputError(
-            f"position_m: the labels do not fit the tracks; a label that is left out is missed by {error_m:.1f} m. "
-            "Check that each is on the right snapshot"
+            "position_m: the labels do not fit the tracks; a label that is left out is missed by "
+            f"{error_m:.1f} m. Check that each is on the right snapshot"
         )
-    places = _with_labels(snapshots, to_snapshots @ places)
-    return Placement(
+    return replace(
+        unlabelled,
         frame="site",
         learned_from=("labels", "time"),
-        places=places,
+        places=_with_labels(snapshots, to_snapshots @ places),
         error=_UNSEEN_ERROR * error_m,
-        checks=checks,
     )
+
+
+def _checked(tracks: Tracks, chart: Floats) -> dict[str, float]:
+    """The chart's checks, if it passes them."""
+    checks = {"joined": float(np.isfinite(chart[:, 0]).mean()), **tracks.checks(chart)}
+    if checks["joined"] < _LEAST_JOINED or checks["revisited"] < _LEAST_REVISITED:
+        raise InputError(
+            "the tracks seldom cross, so they settle no chart; record more passes over the floor"
+        )
+    if checks["folded"] > MOST_FOLDED or checks["closures_kept"] < _LEAST_KEPT:
+        raise InputError(
+            f"the chart is folded or torn: {checks['folded']:.0%} of it lies on other places, and it keeps "
+            f"{checks['closures_kept']:.0%} of the revisits together. Record for longer, or give antenna "
+            "positions"
+        )
+    if checks["joined"] < 1:
+        log.warning("%.1f%% of the tracks meet no others, and are left out.", 100 - 100 * checks["joined"])
+    return checks
 
 
 def _sight_height_m(snapshots: Snapshots, geometry: Geometry | None, places: Floats) -> float | None:

@@ -22,6 +22,7 @@ _NODES_A_CROSSING = 20
 _ROOTS = 120
 _STRAIGHT = 0.01  # straight legs are what keeps a chart with no anchors from bending
 
+MOST_FOLDED = 0.1
 ANNEALING = (8.0,) * 3 + (4.0,) * 3 + (2.0,) * 4 + (1.0,) * 10
 """The slack of each step. Loose terms find the broad shape first, where tight ones would stick."""
 
