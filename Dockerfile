@@ -29,6 +29,8 @@ RUN /opt/build/bin/pip --python /opt/adapos/bin/python install /wheel/*.whl --no
 FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --user-group --no-create-home adapos && install -d -o adapos -g adapos /data
 ENV PATH=/opt/adapos/bin:/usr/local/bin:/usr/bin:/bin PYTHONUNBUFFERED=1
+# Otherwise ONNX Runtime reports its use to its maker.
+ENV ORT_DISABLE_TELEMETRY=1
 USER 10001:10001
 WORKDIR /data
 ENTRYPOINT ["adapos"]
