@@ -2,5 +2,7 @@
 
 from hypothesis import settings
 
+import adapos  # noqa: F401 - before any test imports ONNX Runtime, whose telemetry it switches off
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
