@@ -40,6 +40,7 @@ def fit(
     and seed that is found there is resumed.
     """
     started = time.monotonic()
+    torch.set_flush_denormal(True)  # vanishing probabilities would slow every step
     if minutes is not None and not 0 < minutes < np.inf:
         raise InputError(f"minutes: expected a number above 0, got {minutes}")
     snapshots = Snapshots.of(recording if preset.reads_labels else replace(recording, position_m=None))
@@ -58,7 +59,6 @@ def fit(
     held, held_places = snapshots[checking], None if places is None else places[checking]
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     network = preset.network(state.blueprint).to(device)
     lesson = Lesson(snapshots[learning], state.placement[learning], preset.dropout, preset.batch, device)

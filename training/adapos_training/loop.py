@@ -11,6 +11,7 @@ from torch import nn
 from tqdm import tqdm
 
 from adapos.errors import AdaPosError
+from adapos_training.precision import mixed_precision
 from adapos_training.preset import Objective, Preset
 
 _PAUSE_EVERY_S = 20.0
@@ -78,16 +79,10 @@ class Loop:
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
         self.network.train()
         self.network.zero_grad()
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
+        with mixed_precision(self.device):
             loss = self.objective(self.network, rng)
         loss.backward()  # type: ignore[no-untyped-call]
         if not nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True).isfinite():
             raise AdaPosError(f"training diverged at step {self.step}: the gradient is not finite")
         for optimiser in self.optimisers:
             optimiser.step()
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -18,7 +18,7 @@ _ONE_IN = 9
 _STRETCH_SNAPSHOTS = 50
 _MOST_SNAPSHOTS = 3000
 _LINKS_A_BATCH = 4096
-_HELD = 0.95
+_HELD = 0.96  # a little over 95%, as the ends of a held-out stretch lie next to training snapshots
 
 
 def held_out(count: int) -> Bools:
@@ -48,22 +48,30 @@ class Trial:
     error: Tensor  # [answers] in the frame's units
     radius95: Tensor  # [answers] before calibration
     novelty: Tensor  # [answers, scores] before calibration
+    novelty_limit: Tensor  # [scores]
 
     @classmethod
     def run(cls, network: nn.Module, snapshots: Snapshots, places: Floats, antennas: int) -> Self:
-        rng = np.random.default_rng(antennas)
-        draws = 1 if antennas == snapshots.mask.shape[1] else min(4, -(-_MOST_SNAPSHOTS // len(snapshots)))
+        rng, site = np.random.default_rng(antennas), snapshots.site
+        draws = 1 if antennas == len(site.ids) else min(4, -(-_MOST_SNAPSHOTS // len(snapshots)))
         rows = np.tile(snapshots.sample(_MOST_SNAPSHOTS), draws)
-        estimate = predict(
-            network, snapshots, rows, FixedN(antennas)(snapshots.mask[rows], snapshots.site, rng)
-        )
+        present = snapshots.mask[rows]
+        estimate = predict(network, snapshots, rows, FixedN(antennas)(present, site, rng))
         error = (estimate.position - torch.tensor(places[rows], dtype=torch.float32)).norm(dim=1)
-        return cls(error, radius95(estimate.covariance), estimate.novelty)
+        limit = _novelty_limit(estimate.novelty)
+        if len(site.array_names) < len(site.ids) and antennas < len(site.ids):
+            # As many antennas from the fewest arrays, as after an outage, must not pass for a fault.
+            lot = rng.random((len(rows), len(site.array_names)))[:, site.array_of] - present
+            keep = lot.argsort(1).argsort(1) < antennas
+            limit = limit.maximum(_novelty_limit(predict(network, snapshots, rows, keep).novelty))
+        return cls(error, radius95(estimate.covariance), estimate.novelty, limit)
 
 
 def trials(network: nn.Module, snapshots: Snapshots, places: Floats) -> dict[int, Trial]:
     """Trials from one antenna to all, by their number."""
-    counts = np.unique(np.geomspace(1, snapshots.mask.shape[1], 10).round().astype(int))
+    antennas, array_of = snapshots.mask.shape[1], snapshots.site.array_of
+    one_array_down = max(1, antennas - np.bincount(array_of).max())
+    counts = np.unique([*np.geomspace(1, antennas, 9).round().astype(int), one_array_down])
     return {count: Trial.run(network, snapshots, places, count) for count in counts.tolist()}
 
 
@@ -78,7 +86,7 @@ def calibrate(by_antennas: dict[int, Trial], place_error: float, unheard: list[i
 
     found = list(by_antennas.values())
     usual = [trial.novelty.median(0).values for trial in found]
-    limit = [_novelty_limit(trial.novelty) for trial in found]
+    limit = [trial.novelty_limit for trial in found]
     novelty = [
         relative_novelty(trial.novelty, *scale) for trial, *scale in zip(found, usual, limit, strict=True)
     ]

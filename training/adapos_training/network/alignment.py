@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from adapos.arrays import Complexes, Floats
 from adapos.site import Site
 
+_ROLL_OFF = 0.25  # share of the band
 _TAPER = 0.3  # holds the sidelobes that run ahead of an arrival below the threshold
-_STEPS_A_CELL = 3  # with fewer, the arrival would move in stairs
-_THRESHOLD = 0.1  # of the peak power
-_THRESHOLD_OVER_FLOOR = 4.0
+_STEPS_A_CELL = 4  # with fewer, the arrival would move in stairs
+_THRESHOLD = 0.2  # of the peak power, above the noise
+_NOISE_OVER_FLOOR = 8.0
 
 
 class Aligned(NamedTuple):
@@ -62,11 +63,14 @@ class Alignment(nn.Module):
         super().__init__()
         self.cells = max(1, min(taps, round(taps * site.tap_s * site.bandwidth_hz)))
         self.cell_s = site.tap_s * taps / self.cells
-        self._radians = 2 * np.pi * (np.arange(self.cells) - (self.cells - 1) / 2) / self.cells
+        self._radians = 2 * np.pi * (np.arange(self.cells) - self.cells // 2) / self.cells
         self.register_buffer("radians", torch.tensor(self._radians, dtype=torch.float32), persistent=False)
         tap_cells = np.arange(taps) * self.cells / taps
+        # Taps cannot tell the band's two edges apart, so what lies there changes with a delay between taps.
+        from_edge = (1 - np.abs(self._radians) / np.pi) / _ROLL_OFF
+        roll_off = np.sin(np.pi / 2 * np.minimum(from_edge, 1)) ** 2
         self.to_spectrum = ComplexProduct(
-            np.exp(-1j * np.outer(tap_cells, self._radians)) / taps, interleaved=True
+            np.exp(-1j * np.outer(tap_cells, self._radians)) * roll_off / taps, interleaved=True
         )
         self.to_profile = self.sampler(np.arange(_STEPS_A_CELL * self.cells) / _STEPS_A_CELL, _TAPER)
         group_of = site.array_of if site.shared_clock else np.arange(len(site.ids))
@@ -98,9 +102,11 @@ class Alignment(nn.Module):
 
         # A soft count of the steps before the power first crosses the threshold. It moves smoothly
         # with the signal, where a hard crossing would jump.
-        threshold = (_THRESHOLD + _THRESHOLD_OVER_FLOOR * log_floor.exp()).clamp(max=0.5)
-        excess = profile / (1.6 * threshold)
-        arrival = (1 + (excess * excess * excess).cumsum(2)).reciprocal().sum(2, keepdim=True) / _STEPS_A_CELL
+        noise = (_NOISE_OVER_FLOOR * log_floor.exp()).clamp(max=0.6)
+        # The steps go first, because ONNX Runtime sums along the last axis ten times as slowly.
+        excess = ((profile - noise).relu() / _THRESHOLD).flatten(0, 1).T
+        steps = (1 + (excess * excess * excess).cumsum(0)).reciprocal().sum(0)
+        arrival = steps.view_as(peak) / _STEPS_A_CELL
 
         angle = arrival * self.radians
         gain = size / largest / peak.sqrt()

@@ -17,7 +17,9 @@ class Transformer(nn.Module):
         attention_bias = torch.where(present, 0.0, -1e9)[:, None, None]
         for layer in self.layers:
             tokens = layer(tokens, attention_bias)
-        return (share_of(present)[:, None] @ self.norm(tokens)).flatten(1)  # type: ignore[no-any-return]
+        # Flattened, or ONNX Runtime would fuse the norm with the sum before it, into a far slower operator.
+        normed: Tensor = self.norm(tokens.flatten(0, 1)).view_as(tokens)
+        return (share_of(present)[:, None] @ normed).flatten(1)
 
 
 def share_of(present: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from adapos.arrays import Floats, Ints
 from adapos_training.network.features import LinkFeatures
+from adapos_training.precision import mixed_precision
 from adapos_training.snapshots import Snapshots
 from adapos_training.survey import draw_blueprint
 
@@ -141,8 +142,9 @@ def _contrast(inputs: Tensor, track: Ints, moving: Ints, window: int, rng: np.ra
         )
         batch = inputs[np.concatenate([anchor, near])]
         batch = (batch + 0.5 * torch.randn_like(batch)) * (torch.rand(*batch.shape[:2], 1) > 0.1)
-        vectors = network(batch.flatten(1))
-        likeness = -2 * torch.cdist(*vectors.chunk(2)).square().log1p()
+        with mixed_precision(batch.device):
+            vectors = network(batch.flatten(1))
+        likeness = -2 * torch.cdist(*vectors.float().chunk(2)).square().log1p()
         loss = functional.cross_entropy(likeness, torch.arange(_PAIRS))
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
