@@ -4,9 +4,9 @@ Run `python examples/own_method.py`. docs/research.md explains each part.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import torch
 from scipy.spatial import KDTree
 from torch import Tensor, nn
 
@@ -19,7 +19,7 @@ from adapos_training.fit import fit
 from adapos_training.neighbours import Dissimilarity, euclidean
 from adapos_training.network.blueprint import Blueprint
 from adapos_training.network.model import Architecture
-from adapos_training.paper import PAPER, Channels, Geodesic, Siamese, strongest_taps
+from adapos_training.paper import PAPER, Channels, Geodesic, Siamese, adamw, strongest_taps
 from adapos_training.predictor import predictor
 from adapos_training.snapshots import Snapshots
 
@@ -75,7 +75,7 @@ def compare(steps: int = 1500) -> dict[str, Evaluation]:
         network=Architecture(encoder=MagnitudeEncoder, width=32, heads=4, feed_forward=64, layers=2),
         objective=Siamese(distances=Geodesic(hellinger, fuse_time=True, roots=500), loss=absolute_stress),
         dropout=lose_up_to_two,
-        optimisers=lambda network: [torch.optim.AdamW(network.parameters(), lr=5e-3)],
+        optimisers=partial(adamw, rate=5e-3),
         steps=lambda _: steps,
     )
     chart = predictor(fit(train, preset, seed=0), preset)

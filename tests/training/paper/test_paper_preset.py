@@ -9,7 +9,7 @@ from adapos.scoring import score
 from adapos.simulator import TEST_DRIVE, Setup, record
 from adapos_export import export
 from adapos_training.fit import fit
-from adapos_training.paper import PAPER
+from adapos_training.paper import PAPER, adamw
 from adapos_training.paper.centring import Centring
 from adapos_training.predictor import predictor
 from adapos_training.snapshots import Snapshots
@@ -20,7 +20,7 @@ SMALL = replace(
     PAPER.resized(width=32, layers=1),
     steps=lambda _: 300,
     batch=32,
-    optimisers=lambda network: [torch.optim.AdamW(network.parameters(), lr=4e-3)],
+    optimisers=lambda network: adamw(network, 4e-3),
 )
 
 

@@ -6,7 +6,7 @@
 from adapos_training.paper.dissimilarities import Adp, Cira, strongest_taps
 from adapos_training.paper.distances import Distances, Geodesic, paper_distances
 from adapos_training.paper.encoder import Channels, ResNet, ResNetEncoder
-from adapos_training.paper.preset import PAPER
+from adapos_training.paper.preset import PAPER, adamw
 from adapos_training.paper.siamese import Siamese, weighted_stress
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "ResNet",
     "ResNetEncoder",
     "Siamese",
+    "adamw",
     "paper_distances",
     "strongest_taps",
     "weighted_stress",

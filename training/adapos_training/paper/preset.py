@@ -37,8 +37,8 @@ def no_teacher(snapshots: Snapshots, rng: np.random.Generator) -> Placement:
     )
 
 
-def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
-    return [torch.optim.AdamW(network.parameters(), lr=1e-3, betas=(0.9, 0.98), fused=True)]
+def adamw(network: nn.Module, rate: float = 1e-3) -> list[torch.optim.Optimizer]:
+    return [torch.optim.AdamW(network.parameters(), lr=rate, betas=(0.9, 0.98), fused=True)]
 
 
 def _steps(snapshots: Snapshots) -> int:
@@ -51,7 +51,7 @@ PAPER = Preset(
     teacher=no_teacher,
     objective=Siamese(),
     dropout=few_antennas,
-    optimisers=_optimisers,
+    optimisers=adamw,
     steps=_steps,
     minutes=lambda _: 15.0,
     batch=_BATCH,
