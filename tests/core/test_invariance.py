@@ -73,7 +73,8 @@ def test_a_common_delay_moves_a_fix_by_a_small_part_of_its_error(locator, antenn
         for values in (DRIVE.values, later)
     )
     error_m = np.linalg.norm(before - DRIVE.position_m, axis=1).mean()
-    assert np.linalg.norm(after - before, axis=1).mean() < 0.15 * error_m
+    # A longer delay also pushes some of the noise out of the window, and brings zeros in.
+    assert np.linalg.norm(after - before, axis=1).mean() < (0.15 if abs(by_taps) <= 1 else 0.25) * error_m
 
 
 def test_the_embedded_model_is_small_and_knows_its_site(locator):

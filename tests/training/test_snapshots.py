@@ -6,8 +6,9 @@ import torch
 
 from adapos import InputError, Site
 from adapos.simulator import Setup, record
-from adapos.simulator.paths import trace
+from adapos.simulator.paths import Paths
 from adapos.simulator.radio import sample
+from adapos.site import LIGHT_M_S
 from adapos_training.clock import with_checked_clock
 from adapos_training.displacement import displaced
 from adapos_training.snapshots import Snapshots
@@ -63,10 +64,9 @@ def test_displacing_a_direct_path_gives_the_path_from_the_new_place():
     setup, start_m, by_m = Setup(), np.array([[2.0, 2.0, 1.0]]), np.array([[0.3, -0.2, 0.0]])
 
     def direct(device_m):
-        paths = trace(setup.scene, setup.site, device_m)
-        first = paths.delay_s == paths.delay_s.min(-1, keepdims=True)
-        gain = np.where(first, np.exp(-2j * np.pi * setup.carrier_hz * paths.delay_s), 0)
-        return torch.tensor(sample(setup, replace(paths, gain=gain, delay_s=paths.delay_s + 5e-8))).cfloat()
+        delay_s = np.linalg.norm(setup.site.positions_m - device_m, axis=1)[None, :, None] / LIGHT_M_S
+        paths = Paths(delay_s=delay_s + 5e-8, gain=np.exp(-2j * np.pi * setup.carrier_hz * delay_s))
+        return torch.tensor(sample(setup, paths)).cfloat()
 
     cir = torch.view_as_real(direct(start_m))
     moved = displaced(

@@ -16,6 +16,7 @@ from adapos.recording import Recording
 from adapos_training.checkpoint import Checkpoint
 from adapos_training.clock import with_checked_clock
 from adapos_training.loop import Loop
+from adapos_training.precision import without_denormals
 from adapos_training.preset import Lesson, Preset
 from adapos_training.review import review
 from adapos_training.snapshots import Snapshots
@@ -25,6 +26,7 @@ from adapos_training.validation import held_out, predict
 log = logging.getLogger(__name__)
 
 
+@without_denormals()
 def fit(
     recording: Recording,
     preset: Preset,
@@ -40,7 +42,6 @@ def fit(
     and seed that is found there is resumed.
     """
     started = time.monotonic()
-    torch.set_flush_denormal(True)  # vanishing probabilities would slow every step
     if minutes is not None and not 0 < minutes < np.inf:
         raise InputError(f"minutes: expected a number above 0, got {minutes}")
     snapshots = Snapshots.of(recording if preset.reads_labels else replace(recording, position_m=None))
