@@ -29,12 +29,13 @@ def verify(content: bytes, model: Calibrated, probe: Tensor) -> None:
                 expected = [output.numpy() for output in model(cir, antenna)]
             actual = session.run(OUTPUTS, dict(zip(INPUTS, (cir.numpy(), antenna.numpy()), strict=True)))
             position, _, radius, _ = expected
-            size = radius.max() + 1e-3 * np.abs(position).max()
-            for name, ours, theirs, scale in zip(
-                OUTPUTS, expected, actual, (size, size**2, size, 1), strict=True
-            ):
-                tolerance = 0.01 * scale + (0 if name == "position" else 0.01 * np.abs(ours))
-                if ours.shape != theirs.shape or not (np.abs(ours - theirs) <= tolerance).all():
+            size = radius.max() + 1e-3 * np.abs(np.nan_to_num(position)).max()
+            tolerances = (0, 0.01 * size), (0.01, 0.01 * size**2), (0.01, 0.01 * size), (0.01, 0.01)
+            for name, ours, theirs, (rtol, atol) in zip(OUTPUTS, expected, actual, tolerances, strict=True):
+                # A snapshot whose only antennas were never heard in training has a NaN position.
+                if ours.shape != theirs.shape or not np.allclose(
+                    theirs, ours, rtol, atol, name == "position"
+                ):
                     raise AdaPosError(
                         f"export failed: ONNX Runtime and PyTorch disagree on {name} for a batch of {batch} "
                         f"with {links} links; no model was written"

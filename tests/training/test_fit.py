@@ -12,6 +12,7 @@ from adapos_training.checkpoint import Checkpoint
 from adapos_training.default import DEFAULT
 from adapos_training.fit import fit
 from adapos_training.placement import Placement
+from adapos_training.snapshots import Snapshots
 from adapos_training.student import Student
 
 RECORDING = record(Setup(arrays=3, elements=2, taps=16), 500)
@@ -94,3 +95,11 @@ def test_a_file_that_is_no_checkpoint_is_named(tmp_path, content):
     (tmp_path / "x").write_bytes(content)
     with pytest.raises(InputError, match="not an adapos checkpoint"):
         Checkpoint.load(tmp_path / "x")
+
+
+def test_an_antenna_that_training_never_heard_changes_no_answer(caplog):
+    deaf = replace(RECORDING, mask=RECORDING.mask & (np.arange(6) != 2))
+    model = fit(deaf, QUICK).model(QUICK)
+    cir, antenna = Snapshots.of(RECORDING).in_site_order(np.arange(5))
+    torch.testing.assert_close(model(cir, antenna), model(cir, antenna.where(antenna != 2, -1)))
+    assert "'a2'" in caplog.text

@@ -96,6 +96,6 @@ def _doubt(checks: dict[str, float]) -> str | None:
     witnessed = checks.get("revisited", 0) > _FAIR_REVISITS
     if checks.get("folded", 0) > MOST_FOLDED or (witnessed and checks["bent"] > _MOST_BENT):
         return "they bend or fold the shape that the tracks have"
-    if checks["unsettled"] > _MOST_UNSETTLED:
+    if not witnessed and checks["unsettled"] > _MOST_UNSETTLED:
         return "the places depend too much on which antennas are asked"
     return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adapos.arrays import Floats, Ints
-from adapos_training.teacher.anchoring import Anchored
+from adapos_training.teacher.anchoring import Anchored, can_fix_a_frame
 from adapos_training.teacher.geometry import Geometry
 
 _SAMPLE = 700
@@ -77,6 +77,8 @@ def leave_out_in_turn(anchored: Anchored, start: Floats) -> tuple[Misplaced | No
     for station in heard[np.argsort(fitting[heard] / count[heard])[:_SUSPECTS]].tolist():
         others = Anchored(geometry.without([station]), anchored.ties)
         solutions.append(others.relax(start, (4, 4, 4, 2, 2, 2, 1, 1)))
+        if not can_fix_a_frame(others.geometry):
+            continue  # the others alone are no witness
         places = (to_snapshots @ solutions[-1])[rows]
         moved = _moved(geometry, station, rows, places)
         before, after = (each.log_likelihood(rows, places, 1.0).mean() for each in (geometry, moved))
