@@ -138,4 +138,5 @@ def find_noise(cir: Complexes, levels: Levels, usable: Bools) -> Bools:
 def median_of(values: Floats, among: Bools) -> Floats:
     """[snapshots] the lower median of the `values` [snapshots, links] that `among` picks; inf for none."""
     in_order = np.sort(np.where(among, values, np.inf))
-    return in_order[np.arange(len(values)), (among.sum(1) - 1) // 2]
+    median: Floats = in_order[np.arange(len(values)), (among.sum(1) - 1) // 2]
+    return median

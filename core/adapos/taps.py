@@ -107,8 +107,8 @@ class TapWindow:
         first_tap = 0 if self.site.taps else -(self.link_taps // 4)
         delay_s = (first_tap + np.arange(self.link_taps)) * self.site.tap_s
         offset_hz = np.array(self.site.subcarriers_hz)
-        matrix: Complexes = np.exp(2j * np.pi * np.outer(offset_hz, delay_s)) / len(offset_hz)
-        return matrix.astype(np.complex64)
+        matrix = np.exp(2j * np.pi * np.outer(offset_hz, delay_s)) / len(offset_hz)
+        return np.asarray(matrix, np.complex64)
 
     def _starts(self, delay_s: Floats, usable: Bools) -> tuple[Floats, Bools]:
         """Each link's start in taps after its snapshot's earliest, and the links too far off to belong."""

@@ -29,7 +29,7 @@ def _shuffled(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Input
 def _renumbered(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
     """Counted from another antenna, or backwards: on a regular layout the geometry still looks right."""
     count = len(site.ids)
-    start = rng.choice([1, -1, count // 2, 1 + rng.integers(max(1, count - 1))])
+    start = rng.choice([1, -1, count // 2, 1 + int(rng.integers(max(1, count - 1)))])
     backwards = rng.random() < 0.5
     numbers = np.arange(count)[::-1].copy() if backwards else np.arange(count)
     return cir, _numbered(antenna, np.roll(numbers, rng.choice([0, start]) if backwards else start))

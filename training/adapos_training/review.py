@@ -32,17 +32,15 @@ def review(
     """`checking` [snapshots] marks the held-out ones. Raises if estimated places could not be learned."""
     held = snapshots[checking]
     answers = predict(network, held, np.arange(len(held))).position.numpy()
-    if placement.places is None:
-        # The network's answers from all antennas stand in, and count as no better than the next best.
-        places = predict(network, snapshots, snapshots.sample(2000)).position.numpy()
-        by_antennas = trials(network, held, answers)
-        place_error = min(
-            (float(trial.error.mean()) for trial in list(by_antennas.values())[:-1]), default=0.0
-        )
-    else:
-        places, place_error = placement.places, placement.error
-        by_antennas = trials(network, held, places[checking])
+    places = placement.places
+    by_antennas = trials(network, held, answers if places is None else places[checking])
     errors = {count: float(trial.error.mean()) for count, trial in by_antennas.items()}
+    place_error = placement.error
+    if places is None:
+        # The network's answers from all antennas stand in, and count as no better than the next best.
+        del errors[max(errors)]
+        place_error = min(errors.values(), default=0.0)
+        places = predict(network, snapshots, snapshots.sample(2000)).position.numpy()
 
     radius = radius_of(places) + 1e-12
     if placement.places is not None and errors[max(errors)] > _MOST_ERROR * radius:

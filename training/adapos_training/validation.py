@@ -24,7 +24,7 @@ _HELD = 0.96  # a little over 95%, as the ends of a held-out stretch lie next to
 def held_out(count: int) -> Bools:
     """[count] one stretch in nine. Single snapshots would lie too near to training ones to test anything."""
     stretches = _ONE_IN * int(np.clip(count / _ONE_IN / _STRETCH_SNAPSHOTS, 3, 80))
-    return np.arange(count) * stretches // count % _ONE_IN == _ONE_IN // 2
+    return np.equal(np.arange(count) * stretches // count % _ONE_IN, _ONE_IN // 2)
 
 
 @torch.no_grad()
@@ -117,4 +117,5 @@ def calibrate(by_antennas: dict[int, Trial], place_error: float, unheard: list[i
 def _novelty_limit(scores: Tensor) -> Tensor:
     """[scores] about the 99.7th percentile. The sample is too small to show it, so the tail is extended."""
     high, higher = scores.quantile(torch.tensor([0.9, 0.98]), dim=0)
-    return higher + 0.9 * (higher - high) + 1e-3
+    limit: Tensor = higher + 0.9 * (higher - high) + 1e-3
+    return limit

@@ -58,7 +58,7 @@ class MapHead(Head):
             closeness = -torch.cdist(place, self.landmarks).square() / 2
             wanted = (closeness - closeness.amax(1, keepdim=True)).clamp(min=-30).softmax(1)
             probability = logits.softmax(1)
-            miss = (self._median(probability) + shift[:real] - place).norm(dim=1)
+            miss: Tensor = (self._median(probability) + shift[:real] - place).norm(dim=1)
             return (
                 functional.cross_entropy(logits, wanted)
                 + _MISS_WEIGHT * miss.log1p().mean()

@@ -106,4 +106,4 @@ class Anchored:
         )
         for _ in range(3):
             evidence = tied @ evidence / tied.sum(1)[:, None]
-        return grid[evidence.argmax(1)].astype(np.float64)
+        return np.asarray(grid[evidence.argmax(1)], np.float64)

@@ -65,7 +65,7 @@ class Tracks:
         centred = squared - squared[:, roots].mean(1, keepdims=True)
         centred = -0.5 * (centred - centred.mean(0))
         values, vectors = np.linalg.eigh(centred[:, roots])
-        places = rng.normal(size=(len(self.nodes), 2))
+        places: Floats = rng.normal(size=(len(self.nodes), 2))
         places[joined] = centred.T @ vectors[:, -2:] / np.sqrt(np.maximum(values[-2:], 1e-9))
         places = self.relax(places, ANNEALING)
         chart = np.full_like(places, np.nan)
