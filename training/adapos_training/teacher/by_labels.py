@@ -64,6 +64,6 @@ def pin_chart(tracks: Tracks, chart: Floats, pins: Pins) -> tuple[Floats, float]
         kept = np.flatnonzero(fold != left_out)
         places = pinned(Pins(pins.matrix[kept], pins.label_m[kept]), (4, 2, 2, 1, 1))
         misses_m.append(pins.miss_m(places)[fold == left_out])
-    # The median of a round Gaussian's distances is 1.18 of its deviations.
-    error_m = float(np.median(np.concatenate(misses_m))) / 1.18
+    # Three quarters of a round Gaussian lie within 1.67 deviations. More would let in mistyped labels.
+    error_m = float(np.quantile(np.concatenate(misses_m), 0.75)) / 1.67
     return np.where(np.isfinite(chart), pinned(pins, ANNEALING[3:]), np.nan), error_m

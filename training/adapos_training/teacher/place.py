@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _ENOUGH_LABELLED = 0.5
 _CHART_ERROR_PACES = 0.8
-# Leaving antennas or labels out moves the places more than they are off, and the part of their error that
+# Leaving antennas out moves the places more than they are off, and the part of their error that
 # differs from pass to pass shows in calibration anyway. Set on training recordings whose truth is known.
 _UNSEEN_ERROR = 0.65
 _CLEAR_SIGHT = 0.7  # the agreement with the geometry at which paths count as mostly direct
@@ -122,7 +122,7 @@ def _from_chart(snapshots: Snapshots, tracks: Tracks, chart: Floats) -> Placemen
         frame="site",
         learned_from=("labels", "time"),
         places=_with_labels(snapshots, to_snapshots @ places),
-        error=_UNSEEN_ERROR * error_m,
+        error=error_m,
     )
 
 
