@@ -7,9 +7,9 @@ from adapos.arrays import Bools, Floats, as_pairs
 from adapos.links import PADDING
 from adapos.recording import Recording
 from adapos.scoring import Predictor
-from adapos.taps import TapWindow
 from adapos_training.checkpoint import Checkpoint
 from adapos_training.preset import Preset
+from adapos_training.snapshots import packed
 
 _LINKS_A_BATCH = 4096
 
@@ -17,7 +17,6 @@ _LINKS_A_BATCH = 4096
 def predictor(checkpoint: Checkpoint, preset: Preset) -> Predictor:
     """For `adapos.scoring.score`. As in service, links are removed first, and then checked."""
     model, info = checkpoint.model(preset), checkpoint.finished()[1]
-    window = TapWindow(info.site, info.spare_taps)
     batch = max(1, _LINKS_A_BATCH // len(info.site.ids))
 
     @torch.no_grad()
@@ -25,11 +24,9 @@ def predictor(checkpoint: Checkpoint, preset: Preset) -> Predictor:
         positions = np.empty((len(recording), 2))
         for start in range(0, len(recording), batch):
             rows = slice(start, start + batch)
-            taps = window.prepare(recording[rows].links(keep[rows]))
+            taps = info.window.prepare(recording[rows].links(keep[rows]))
             # Padding changes no answer, but it costs as much as a link.
-            used = taps.antenna != PADDING
-            links = np.argsort(~used, axis=1, kind="stable")[:, : max(1, used.sum(1).max())]
-            slots = np.arange(len(links))[:, None], links
+            slots = packed(taps.antenna != PADDING)
             cir, antenna = torch.from_numpy(as_pairs(taps.cir[slots])), torch.from_numpy(taps.antenna[slots])
             positions[rows] = model(cir, antenna)[0].numpy()
         return positions

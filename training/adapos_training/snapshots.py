@@ -108,8 +108,8 @@ class Snapshots:
         antennas = np.arange(self.mask.shape[1])
         rows = np.broadcast_to(rows.reshape(len(rows), -1), (len(rows), len(antennas)))
         present = self.mask[rows, antennas] if keep is None else self.mask[rows, antennas] & keep
-        antenna = np.argsort(~present, axis=1, kind="stable")[:, : max(1, present.sum(1).max())]
-        slots = np.arange(len(rows))[:, None], antenna
+        slots = packed(present)
+        antenna = slots[1]
         cir = as_pairs(self.cir[rows[slots], antenna])
         return torch.from_numpy(cir), torch.from_numpy(np.where(present[slots], antenna, PADDING))
 
@@ -132,6 +132,17 @@ class Snapshots:
         for array in (self.cir, self.mask, self.time_s, self.label_m):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+
+def packed(present: Bools) -> tuple[Ints, Ints]:
+    """The index into [batch, links] that puts the `present` links first, and keeps the least padding."""
+    links = np.argsort(~present, axis=1, kind="stable")[:, : max(1, present.sum(1).max())]
+    return np.arange(len(links))[:, None], links
+
+
+def track_ends(track: Ints) -> tuple[Ints, Ints]:
+    """[snapshots] the first and the last row of each one's track."""
+    return np.searchsorted(track, track), np.searchsorted(track, track, "right") - 1
 
 
 def _tracks(time_s: Floats, device: Ints) -> Ints:

@@ -15,7 +15,7 @@ from torch.nn import functional
 from adapos.arrays import Floats, Ints
 from adapos_training.network.features import LinkFeatures
 from adapos_training.precision import mixed_precision
-from adapos_training.snapshots import Snapshots
+from adapos_training.snapshots import Snapshots, track_ends
 from adapos_training.survey import draw_blueprint
 
 _MOST_LINKS = 12  # of one array
@@ -132,7 +132,7 @@ def _contrast(inputs: Tensor, track: Ints, moving: Ints, window: int, rng: np.ra
     )
     optimiser = torch.optim.AdamW(network.parameters(), 4e-3, weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, _STEPS)
-    start, end = np.searchsorted(track, track), np.searchsorted(track, track, "right") - 1
+    start, end = track_ends(track)
     for _ in range(_STEPS):
         anchor = rng.choice(moving, _PAIRS)
         near = np.clip(

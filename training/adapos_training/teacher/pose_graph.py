@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from adapos.arrays import Floats, Ints
 from adapos.scoring import Affine
+from adapos_training.snapshots import track_ends
 
 _MOST_ITERATIONS = 100
 
@@ -26,7 +27,7 @@ class Nodes:
     @classmethod
     def every(cls, stride: int, track: Ints, time_s: Floats) -> Self:
         index = np.arange(len(track))
-        start, end = np.searchsorted(track, track), np.searchsorted(track, track, "right") - 1
+        start, end = track_ends(track)
         rows = index[((index - start) % stride == 0) | (index == end)]
         # Time stamps that repeat or crowd together are spread out, or speeds would have no bound.
         interval_s = np.where(np.diff(track) == 0, np.diff(time_s), 0.0)
