@@ -44,6 +44,7 @@ class ModelInfo(Description):
     extent: tuple[float, float, float, float]  # least x, least y, most x, most y of the training places
     needs_delay: bool = False  # trained with `delay_s`, so every link must bring one
     spare_taps: NonNegativeInt = 0
+    unheard: tuple[str, ...] = ()  # antennas of which training had next to nothing; the graph ignores them
     preset: str
     learned_from: tuple[Source, ...]
     accuracy: Accuracy | None = None

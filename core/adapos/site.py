@@ -83,6 +83,7 @@ class Site(Description):
         None
     )
     shared_clock: bool = True
+    phase: bool = True  # false if the radios give magnitudes alone
     device_height_m: _Number | None = None
     antennas: Annotated[tuple[Antenna, ...], Field(max_length=MAX_ANTENNAS)]
 
@@ -137,6 +138,10 @@ class Site(Description):
         """Write a site file."""
         with replacing(Path(path)) as file:
             file.write(self.model_dump_json(indent=1, exclude_none=True).encode() + b"\n")
+
+    def changed(self, **changes: object) -> Self:
+        """A checked copy with other values for some keys."""
+        return self.model_validate(self.model_dump() | changes)
 
     @cached_property
     def ids(self) -> tuple[str, ...]:

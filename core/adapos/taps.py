@@ -95,10 +95,11 @@ class TapWindow:
         if links.values.shape[-1] != (length := self.site.length(links.domain)):
             got = links.values.shape[-1]
             raise InputError(f"{links.domain}: expected {length} values a link, got {got}")
-        if links.domain == "cir":
+        if links.domain == "cir" and self.site.phase:
             return links.values
         with np.errstate(all="ignore"):  # a value that is not finite spoils only its own link
-            return links.values @ self._cfr_to_cir
+            values = links.values if self.site.phase else np.abs(links.values).astype(np.complex64)
+            return values if links.domain == "cir" else values @ self._cfr_to_cir
 
     @cached_property
     def _cfr_to_cir(self) -> Complexes:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from adapos.site import Site
 from adapos_training.network.alignment import Alignment
 from adapos_training.snapshots import Snapshots
 
@@ -21,7 +20,7 @@ def with_checked_clock(snapshots: Snapshots) -> Snapshots:
     site = snapshots.site
     if not site.shared_clock or len(site.array_names) < 2 or len(snapshots.steps) < _STEPS / 5:
         return snapshots
-    unshared = Site.model_validate(site.model_dump() | {"shared_clock": False})
+    unshared = site.changed(shared_clock=False)
     alignment = Alignment(unshared, snapshots.window.taps)
     rows = snapshots.steps[:: 1 + len(snapshots.steps) // _STEPS]
     heads = np.unique(site.array_of, return_index=True)[1]

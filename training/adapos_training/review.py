@@ -63,6 +63,7 @@ def review(
         extent=(*np.nanmin(places, 0).tolist(), *np.nanmax(places, 0).tolist()),
         needs_delay=has_delays and site.shared_clock,
         spare_taps=snapshots.window.spare_taps,
+        unheard=tuple(site.ids[index] for index in unheard),
         preset=preset,
         learned_from=placement.learned_from,
         accuracy=Accuracy(

@@ -65,4 +65,4 @@ def _as_stations(site: Site, known: Ints) -> Site:
             whole = 2 * len(own) > np.sum(array_of == array)
             name = f"array {site.array_names[array]!r}" + ("" if whole else f" near {name}")
         antennas.append(site.antennas[index].model_copy(update={"array": name}))
-    return Site.model_validate(site.model_dump() | {"antennas": antennas})
+    return site.changed(antennas=antennas)
