@@ -26,6 +26,10 @@ def simulate(
         float | None, Option(help="[default: 100e6, or less if the taps would not span the floor]")
     ] = None,
     speed_m_s: Annotated[float | None, Option(help="The devices' usual speed.  [default: 1]")] = None,
+    parked: Annotated[float | None, Option(help="Share of the time spent parked.  [default: 0]")] = None,
+    height_spread_m: Annotated[
+        float | None, Option(help="Devices ride up to this much above or below 1 m.  [default: 0]")
+    ] = None,
     rate_hz: Annotated[float | None, Option(help="Snapshots a second from a device.  [default: 5]")] = None,
     snr_db: Annotated[
         float | None, Option(help="A clear path of half the diagonal, over the noise.  [default: 30]")
@@ -55,6 +59,8 @@ def simulate(
         "carrier_hz": carrier_hz,
         "bandwidth_hz": bandwidth_hz,
         "speed_m_s": speed_m_s,
+        "parked": parked,
+        "height_spread_m": height_spread_m,
         "rate_hz": rate_hz,
         "snr_db": snr_db,
         "lost": lost,

@@ -28,9 +28,9 @@ def verify(content: bytes, model: Calibrated, probe: Tensor) -> None:
             with torch.no_grad():
                 expected = [output.numpy() for output in model(cir, antenna)]
             actual = session.run(OUTPUTS, dict(zip(INPUTS, (cir.numpy(), antenna.numpy()), strict=True)))
-            position, _, radius, _ = expected
+            position, _, radius, *_ = expected
             size = radius.max() + 1e-3 * np.abs(np.nan_to_num(position)).max()
-            tolerances = (0, 0.01 * size), (0.01, 0.01 * size**2), (0.01, 0.01 * size), (0.01, 0.01)
+            tolerances = (0, 0.01 * size), (0.01, 0.01 * size**2), (0.01, 0.01 * size), *[(0.01, 0.01)] * 2
             for name, ours, theirs, (rtol, atol) in zip(OUTPUTS, expected, actual, tolerances, strict=True):
                 # A snapshot whose only antennas were never heard in training has a NaN position.
                 if ours.shape != theirs.shape or not np.allclose(

@@ -11,6 +11,7 @@ from adapos_training.preset import Preset
 from adapos_training.snapshots import Snapshots
 from adapos_training.student import Student
 from adapos_training.teacher import place
+from adapos_training.thinning import without_stops
 
 _WEIGHT_DECAY = 0.05
 
@@ -20,7 +21,7 @@ def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     hidden = [
         module.weight
         for name, module in network.named_modules()
-        if isinstance(module, nn.Linear) and "output" not in name
+        if isinstance(module, nn.Linear) and "output" not in name and "inspector" not in name
     ]
     rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
     return [
@@ -40,6 +41,7 @@ def _minutes(snapshots: Snapshots) -> float:
 DEFAULT = Preset(
     name="default",
     network=Architecture(encoder=FeatureEncoder, head=MapHead, width=64, heads=4, feed_forward=128, layers=2),
+    thinning=without_stops,
     teacher=place,
     objective=Student,
     dropout=Outages(),

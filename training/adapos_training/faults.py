@@ -1,6 +1,7 @@
 """Snapshots gone wrong, made from good ones, from which the network learns when not to be trusted.
 
-Each fault maps `cir` [batch, links, taps, 2] and `antenna` [batch, links] to the same.
+Each fault maps `cir` [batch, links, taps, 2] and `antenna` [batch, links] to the same. A fault spoils a whole
+snapshot; a lie spoils a few links, and the others still tell the place.
 """
 
 import numpy as np
@@ -13,6 +14,9 @@ from adapos.site import Site
 
 Inputs = tuple[Tensor, Tensor]
 
+_STEPS_S = (15e-9, 120e-9)  # the delays that a replaced radio or cable may add or take away
+_FEWEST_TAPS_TO_STEP = 8
+
 
 def with_faults(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
     """The same snapshots, each with a fault of some kind."""
@@ -20,6 +24,31 @@ def with_faults(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inp
     parts = zip(kinds, cir.tensor_split(len(kinds)), antenna.tensor_split(len(kinds)), strict=True)
     spoiled = [kind(some_cir, some_antenna, site, rng) for kind, some_cir, some_antenna in parts]
     return torch.cat([part[0] for part in spoiled]), torch.cat([part[1] for part in spoiled])
+
+
+def with_lies(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> tuple[Tensor, Tensor, Tensor]:
+    """The same snapshots with two cables swapped or one radio's delay stepped, and where, [batch, links]."""
+    links, (batch, _, taps, _) = antenna.cpu().numpy(), cir.shape
+    present = links >= 0
+    lot = rng.random(links.shape) - 2 * present
+    first = np.take_along_axis(links, lot.argmin(1, keepdims=True), 1)
+    # Half of the time, the fault stays within one array.
+    mates = present & (site.array_of[links] == site.array_of[first]) & (rng.random((batch, 1)) < 0.5)
+    second = np.take_along_axis(links, (lot - mates + 9 * (links == first)).argmin(1, keepdims=True), 1)
+    may_step = site.shared_clock and taps >= _FEWEST_TAPS_TO_STEP
+    steps = may_step & (rng.random((batch, 1)) < 0.5)
+    swapped = ~steps & (second >= 0) & (first != second) & ((links == first) | (links == second))
+    # A delay that all the links share is the device's clock, and no fault.
+    stepped = steps & (mates | (links == first))
+    stepped &= (stepped != present).any(1, keepdims=True)
+    by_taps = np.exp(rng.uniform(*np.log(_STEPS_S), (batch, 1))) / site.tap_s
+    by_taps = np.ceil(by_taps).clip(max=taps // 3).astype(int) * rng.choice([-1, 1], (batch, 1))
+    source = (np.arange(taps) - (by_taps * stepped)[..., None]) % taps
+    source_taps, numbers, lying = (
+        torch.from_numpy(each).to(cir.device)
+        for each in (source, np.where(swapped, first + second - links, links), swapped | stepped)
+    )
+    return cir.take_along_dim(source_taps[..., None], 2), numbers, lying
 
 
 def _shuffled(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
@@ -37,7 +66,7 @@ def _renumbered(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inp
 
 def _swapped_iq(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
     """Swapped in the taps, which hardly shows on single antennas, or in the subcarriers, which turns time."""
-    in_taps = rng.random() < (0.7 if len(site.array_names) < len(site.ids) else 0.1)
+    in_taps = site.phase and rng.random() < (0.7 if len(site.array_names) < len(site.ids) else 0.1)
     return cir.flip(3) if in_taps else cir.flip(2, 3), antenna
 
 

@@ -45,7 +45,7 @@ def fit(
     if minutes is not None and not 0 < minutes < np.inf:
         raise InputError(f"minutes: expected a number above 0, got {minutes}")
     snapshots = Snapshots.of(recording if preset.reads_labels else replace(recording, position_m=None))
-    snapshots = with_checked_clock(snapshots)
+    snapshots = preset.thinning(with_checked_clock(snapshots))
     budget_s = 60 * (minutes or preset.minutes(snapshots))
     steps = preset.steps(snapshots)
     settings = snapshots.digest(), preset.name, preset.sizes, _describe(preset.dropout), steps, seed

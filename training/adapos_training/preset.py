@@ -44,6 +44,7 @@ class Preset:
 
     name: str
     network: Callable[[Blueprint], nn.Module]
+    thinning: Callable[[Snapshots], Snapshots] = lambda snapshots: snapshots
     teacher: Callable[[Snapshots, np.random.Generator], Placement]
     objective: Callable[[Lesson, np.random.Generator], Objective]
     dropout: Dropout

@@ -47,7 +47,7 @@ class Snapshots:
             device = np.unique(recording.device, return_inverse=True)[1]
         order = np.lexsort((time_s, device))
 
-        window = TapWindow.covering(recording.site, recording.delay_s, recording.mask)
+        window = TapWindow.covering(_with_checked_phase(recording), recording.delay_s, recording.mask)
         cir = np.empty((*recording.mask.shape, window.taps), np.complex64)
         outcome = np.empty(recording.mask.shape, np.int8)
         for slots in np.array_split(np.arange(count), 1 + cir.size // 1_000_000):
@@ -118,9 +118,10 @@ class Snapshots:
         antenna = np.where(self.mask[rows], np.arange(self.mask.shape[1]), PADDING)
         return torch.from_numpy(as_pairs(self.cir[rows])), torch.from_numpy(antenna)
 
-    def blocks(self) -> list[Ints]:
-        """All rows, in pieces that are small enough to work on at once."""
-        return np.array_split(np.arange(len(self)), min(len(self), 1 + self.cir.size // 500_000))
+    def blocks(self, rows: Ints | None = None) -> list[Ints]:
+        """`rows`, or all rows, in pieces that are small enough to work on at once."""
+        rows = np.arange(len(self)) if rows is None else rows
+        return np.array_split(rows, min(len(rows), 1 + len(rows) * self.cir[0].size // 500_000))
 
     def sample(self, count: int) -> Ints:
         """At most `count` rows, evenly spread."""
@@ -143,6 +144,21 @@ def packed(present: Bools) -> tuple[Ints, Ints]:
 def track_ends(track: Ints) -> tuple[Ints, Ints]:
     """[snapshots] the first and the last row of each one's track."""
     return np.searchsorted(track, track), np.searchsorted(track, track, "right") - 1
+
+
+def _with_checked_phase(recording: Recording) -> Site:
+    """The recording's site, with `phase` false if no value has one."""
+    some = recording[:: 1 + len(recording) // 200]
+    values = some.values[some.mask]
+    if (
+        not recording.site.phase
+        or not values.any()
+        or (np.abs(values.imag) > 0).any()
+        or (values.real < 0).any()
+    ):
+        return recording.site
+    log.warning("The recording holds magnitudes alone. Training goes on as if phase were false.")
+    return recording.site.changed(phase=False)
 
 
 def _tracks(time_s: Floats, device: Ints) -> Ints:

@@ -37,7 +37,7 @@ def predict(network: nn.Module, snapshots: Snapshots, rows: Ints, keep: Bools | 
         np.arange(len(rows)), -(-len(rows) * snapshots.mask.shape[1] // _LINKS_A_BATCH)
     ):
         cir, antenna = snapshots.inputs(rows[slots], None if keep is None else keep[slots])
-        estimates.append(network(cir.to(device), antenna.to(device)))
+        estimates.append(network(cir.to(device), antenna.to(device))[:3])
     return Estimate(*(torch.cat(parts).cpu() for parts in zip(*estimates, strict=True)))
 
 

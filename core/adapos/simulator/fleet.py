@@ -27,7 +27,8 @@ class Fleet:
         self.devices = tuple(f"agv-{number + 1}" for number in range(devices))
         self.time_s = start_s
         self._rng, *own_rngs = np.random.default_rng([setup.seed, drive]).spawn(1 + devices)
-        self._drivers = [Driver(setup.scene, setup.speed_m_s, rng) for rng in own_rngs]
+        self._drivers = [Driver(setup.scene, setup.speed_m_s, setup.parked, rng) for rng in own_rngs]
+        self._height_m = DEVICE_HEIGHT_M + setup.height_spread_m * np.linspace(-1, 1, devices + 2)[1:-1]
 
     def step(self, seconds: float, times: int = 1) -> Recording:
         """So many `times`, let `seconds` pass and take a labelled snapshot of each device."""
@@ -37,7 +38,7 @@ class Fleet:
         position_m = np.array([driver.step(seconds) for _ in range(times) for driver in self._drivers])
         time_s = self.time_s + seconds * np.arange(1, times + 1)
         self.time_s = float(time_s[-1])
-        device_m = np.pad(position_m, ((0, 0), (0, 1)), constant_values=DEVICE_HEIGHT_M)
+        device_m = np.column_stack([position_m, np.tile(self._height_m, times)])
         values, mask, delay_s = receive(self.setup, trace(self.setup.scene, site, device_m), self._rng)
         return Recording(
             site,

@@ -10,6 +10,7 @@ _CLEARANCE = 0.06  # from walls and obstacle, as a share of the hall's shorter s
 _PACE = (0.7, 1.3)  # each leg's speed, beside the usual one
 _STOP_CHANCE = 0.2  # at the end of each leg
 _STOP_S = (2.0, 8.0)
+_PARK_CHANCE = 0.3  # the same, for a device that parks
 _CANDIDATES = 8
 _CELLS = 16  # along each side of the floor, for counting visits
 
@@ -21,7 +22,7 @@ class Driver:
     than the lead point's clearance, so it never touches a wall or the obstacle.
     """
 
-    def __init__(self, scene: Scene, speed_m_s: float, rng: np.random.Generator) -> None:
+    def __init__(self, scene: Scene, speed_m_s: float, parked: float, rng: np.random.Generator) -> None:
         clearance_m = _CLEARANCE * min(scene.walls.right, scene.walls.top)
         self._floor = scene.walls.grown(-clearance_m)
         self._keep_out = scene.obstacle.grown(clearance_m)
@@ -34,7 +35,10 @@ class Driver:
             self._lead = self._pick_goal()
         self._between = self._place = self._goal = self._lead
         self._pace_m_s = speed_m_s
-        self._wait_s = 0.0
+        self._parked, self._driven_s = parked, 0.0
+        # A fleet starts as it goes on, with most of it standing.
+        crossing_s = scene.diagonal_m / speed_m_s
+        self._wait_s = rng.uniform() * self._rest_s(crossing_s) if parked and rng.random() < parked else 0.0
 
     def step(self, seconds: float) -> tuple[float, float]:
         """Drive on, and give the new x and y."""
@@ -58,7 +62,13 @@ class Driver:
             self._pace_m_s = self._speed_m_s * self._rng.uniform(*_PACE)
             if leg_s and self._rng.random() < _STOP_CHANCE:
                 self._wait_s = self._rng.uniform(*_STOP_S)
+            self._driven_s += leg_s + self._wait_s
+            if self._parked and self._rng.random() < _PARK_CHANCE:
+                self._wait_s, self._driven_s = self._wait_s + self._rest_s(self._driven_s), 0.0
         self._wait_s -= seconds
+
+    def _rest_s(self, driven_s: float) -> float:
+        return driven_s * self._parked / (1 - self._parked)
 
     def _pick_goal(self) -> complex:
         """Of a few places in plain sight, the one whose leg crosses the least visited floor."""

@@ -32,6 +32,8 @@ class Setup(Description):
     jitter_s: Annotated[float, Field(ge=0, le=1e-3)] = 3e-10  # standard deviation of each array's clock
     lost: Annotated[float, Field(ge=0, lt=1)] = 0.01  # the share of the arrays' reports that never arrive
     speed_m_s: Annotated[float, Field(gt=0, le=100)] = 1.0
+    parked: Annotated[float, Field(ge=0, le=0.99)] = 0.0  # share of the time, besides the short stops
+    height_spread_m: Annotated[float, Field(ge=0, le=1)] = 0.0  # devices ride up to this much higher or lower
     rate_hz: Annotated[float, Field(ge=0.01, le=1e6)] = 5.0  # snapshots a second from each device
 
     @model_validator(mode="after")

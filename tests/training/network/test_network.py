@@ -33,8 +33,8 @@ def test_order_gain_phase_and_padding_change_nothing(setup):
     changed = torch.cat([changed, torch.full_like(cir[:, :2], torch.nan)], 1)[:, order]
     padded = torch.cat([antenna, torch.full((6, 2), -1)], 1)[:, order]
 
-    pooled = network.encode(cir, antenna)
-    torch.testing.assert_close(network.encode(changed, padded), pooled, atol=1e-3, rtol=0)
+    pooled = network.encode(cir, antenna)[0]
+    torch.testing.assert_close(network.encode(changed, padded)[0], pooled, atol=1e-3, rtol=0)
     assert pooled.std(0).mean() > 0.01
 
 
@@ -44,7 +44,7 @@ def test_without_a_shared_clock_each_link_may_have_its_own_gain():
     cir, antenna = snapshots.inputs(np.arange(6))
     gain = 10 ** torch.linspace(-3, 3, cir.shape[1])[:, None, None]
     torch.testing.assert_close(
-        network.encode(cir * gain, antenna), network.encode(cir, antenna), atol=1e-3, rtol=0
+        network.encode(cir * gain, antenna)[0], network.encode(cir, antenna)[0], atol=1e-3, rtol=0
     )
 
 

@@ -57,59 +57,73 @@ class Alignment(nn.Module):
     """Finds each array's first arrival from its present links alone, so no missing link leaves a trace."""
 
     radians: Tensor
-    group_of: Tensor
+    to_steps: Tensor
+    membership: Tensor
 
     def __init__(self, site: Site, taps: int) -> None:
         super().__init__()
         self.cells = max(1, min(taps, round(taps * site.tap_s * site.bandwidth_hz)))
         self.cell_s = site.tap_s * taps / self.cells
         self._radians = 2 * np.pi * (np.arange(self.cells) - self.cells // 2) / self.cells
-        self.register_buffer("radians", torch.tensor(self._radians, dtype=torch.float32), persistent=False)
         tap_cells = np.arange(taps) * self.cells / taps
         # Taps cannot tell the band's two edges apart, so what lies there changes with a delay between taps.
         from_edge = (1 - np.abs(self._radians) / np.pi) / _ROLL_OFF
         roll_off = np.sin(np.pi / 2 * np.minimum(from_edge, 1)) ** 2
-        self.to_spectrum = ComplexProduct(
-            np.exp(-1j * np.outer(tap_cells, self._radians)) * roll_off / taps, interleaved=True
-        )
-        self.to_profile = self.sampler(np.arange(_STEPS_A_CELL * self.cells) / _STEPS_A_CELL, _TAPER)
+        to_spectrum = np.exp(-1j * np.outer(tap_cells, self._radians)) * roll_off / taps
+        self.to_spectrum = ComplexProduct(to_spectrum, interleaved=True)
+        # Power has twice the signal's bandwidth, so two samples a cell hold all of it. The finer steps are
+        # interpolated from those, once for each array.
+        to_halves = self._to_response(np.arange(2 * self.cells) / 2, _TAPER)
+        self.to_profile = ComplexProduct(to_spectrum @ to_halves, interleaved=True)
+        to_steps = np.fft.irfft(np.fft.rfft(np.eye(2 * self.cells))[:, :-1], _STEPS_A_CELL * self.cells)
         group_of = site.array_of if site.shared_clock else np.arange(len(site.ids))
         self.grouped = bool(np.bincount(group_of).max() > 1)
-        self.register_buffer("group_of", torch.tensor(group_of), persistent=False)
+        for name, values in (
+            ("radians", self._radians),
+            ("to_steps", to_steps * _STEPS_A_CELL / 2),
+            # The last row is the padding's, which belongs to no array.
+            ("membership", np.append(group_of, -1)[:, None] == np.unique(group_of)),
+        ):
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
 
     def sampler(self, delays: Floats, taper: float = 0.0) -> ComplexProduct:
         """The product that turns a spectrum into the impulse response at `delays`, in cells."""
-        weight = 1 - taper + taper * np.cos(self._radians)
-        return ComplexProduct(weight[:, None] * np.exp(1j * np.outer(self._radians, delays)))
+        return ComplexProduct(self._to_response(delays, taper))
 
     def forward(self, cir: Tensor, antenna: Tensor) -> Aligned:
         values = cir.flatten(2)
         # Squares of a raw scale could leave float32's range.
-        size = values.abs().amax(2, keepdim=True).clamp(min=1e-37)
-        real, imag = self.to_spectrum(values / size)
-        profile = self.to_profile.power(torch.cat([real, imag], 2))
+        largest = size = values.abs().amax(2, keepdim=True).clamp(min=1e-37)
         if self.grouped:
-            group = self.group_of[antenna]
-            mates = ((group[:, :, None] == group[:, None]) & (antenna[:, None] >= 0)).float()
-            sizes = mates * size.transpose(1, 2)
-            largest = torch.maximum(sizes.amax(2, keepdim=True), size)
-            profile = (sizes / largest).square() @ profile / mates.sum(2, keepdim=True).clamp(min=1)
-        else:
-            largest = size
-        peak = profile.amax(2, keepdim=True).clamp(min=1e-12)
-        profile = profile / peak
-        log_floor = (profile + 1e-6).log().mean(2, keepdim=True)
+            member = self.membership[antenna]  # [batch, links, arrays]
+            largest = (member * size).amax(1, keepdim=True).transpose(1, 2).clamp(min=1e-37)
+            size = torch.maximum(member @ largest, size)
+        values = values / size
+        profile = self.to_profile.power(values)
+        if self.grouped:
+            profile = (member / member.sum(1, keepdim=True).clamp(min=1)).transpose(1, 2) @ profile
+        arrival, peak, log_floor = self._first_arrival(profile)
 
-        # A soft count of the steps before the power first crosses the threshold. It moves smoothly
-        # with the signal, where a hard crossing would jump.
+        angle, gain = arrival * self.radians, peak.rsqrt()
+        found = angle.cos() * gain, angle.sin() * gain, arrival, peak.log() + 2 * largest.log(), log_floor
+        cos, sin, *levels = (member @ each for each in found) if self.grouped else found
+        real, imag = self.to_spectrum(values)
+        return Aligned(real * cos - imag * sin, real * sin + imag * cos, *levels)
+
+    def _first_arrival(self, profile: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The arrival, peak and log floor [batch, rows, 1] of a power `profile` [batch, rows, half cells]."""
+        steps = profile @ self.to_steps
+        peak = steps.amax(2, keepdim=True).clamp(min=1e-12)
+        steps = steps / peak
+        log_floor = (steps.abs() + 1e-6).log().mean(2, keepdim=True)
         noise = (_NOISE_OVER_FLOOR * log_floor.exp()).clamp(max=0.6)
-        # The steps go first, because ONNX Runtime sums along the last axis ten times as slowly.
-        excess = ((profile - noise).relu() / _THRESHOLD).flatten(0, 1).T
-        steps = (1 + (excess * excess * excess).cumsum(0)).reciprocal().sum(0)
-        arrival = steps.view_as(peak) / _STEPS_A_CELL
+        # A soft count of the steps before the power first crosses the threshold. It moves smoothly with the
+        # signal, where a hard crossing would jump. The steps go first, because ONNX Runtime sums along the
+        # last axis ten times as slowly.
+        excess = ((steps - noise).relu() / _THRESHOLD).flatten(0, 1).T
+        count = (1 + (excess * excess * excess).cumsum(0)).reciprocal().sum(0)
+        return count.view_as(peak) / _STEPS_A_CELL, peak, log_floor
 
-        angle = arrival * self.radians
-        gain = size / largest / peak.sqrt()
-        cos, sin = angle.cos() * gain, angle.sin() * gain
-        log_peak = peak.log() + 2 * largest.log()
-        return Aligned(real * cos - imag * sin, real * sin + imag * cos, arrival, log_peak, log_floor)
+    def _to_response(self, delays: Floats, taper: float) -> Complexes:
+        weight = 1 - taper + taper * np.cos(self._radians)
+        return np.asarray(weight[:, None] * np.exp(1j * np.outer(self._radians, delays)))

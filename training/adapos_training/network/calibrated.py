@@ -29,17 +29,19 @@ class Calibrated(nn.Module):
         for name in ("variance_scale", "usual_novelty", "novelty_limit"):
             self.register_buffer(name, torch.tensor(getattr(calibration, name)))
 
-    def forward(self, cir: Tensor, antenna: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The position, covariance, 95% radius and novelty (1 is the limit). With no link, a NaN position."""
+    def forward(self, cir: Tensor, antenna: Tensor) -> tuple[Tensor, ...]:
+        """The outputs that `adapos.model_file` describes. With no link, the position is NaN."""
         for index in self.unheard:
             antenna = torch.where(antenna == index, -1, antenna)
-        position, covariance, novelty = self.network(cir, antenna)
+        position, covariance, novelty, suspicion = self.network(cir, antenna)
         count = (antenna >= 0).sum(1).clamp(max=len(self.variance_scale) - 1)
         scale, usual, limit = self.variance_scale[count], self.usual_novelty[count], self.novelty_limit[count]
         novelty = relative_novelty(novelty, usual, limit)
         scale = scale * widened(novelty, 2 * self.widening)
         covariance = covariance * scale[:, None, None] + self.variance_floor * torch.eye(2)
-        return torch.where(count[:, None] > 0, position, torch.nan), covariance, radius95(covariance), novelty
+        position = torch.where(count[:, None] > 0, position, torch.nan)
+        suspicion = torch.zeros(antenna.shape) if suspicion is None else suspicion.sigmoid()
+        return position, covariance, radius95(covariance), novelty, suspicion
 
 
 def relative_novelty(scores: Tensor, usual: Tensor, limit: Tensor) -> Tensor:

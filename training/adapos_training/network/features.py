@@ -14,6 +14,7 @@ _LEAD_CELLS = 2
 _MOST_PROFILE_CELLS = 64
 _PAIR_CELLS = 8
 _MOST_PARTNERS = 6
+_PROFILE_CLUES = 6
 _NO_PARTNER = -2  # matches no antenna, and no padding
 
 
@@ -42,6 +43,13 @@ class LinkFeatures(nn.Module):
         self.register_buffer("arrival_radians", 3 * 0.6 ** torch.arange(6), persistent=False)
         self.shared_clock = site.shared_clock
         self.size = self.forward(torch.ones(1, 1, blueprint.taps, 2), torch.zeros(1, 1).long()).shape[2]
+
+        # A few features that a place settles, by index: the start of the profile, the phases of the first
+        # path, and the power and the arrival against the other links'.
+        pairs, pair_cells = 2 * cells + 1, min(cells, _PAIR_CELLS)
+        levels = pairs + 2 * self.partners.shape[1] * pair_cells
+        self.own_clues = [*range(2, 2 * cells, 2)[:_PROFILE_CLUES], *range(pairs, levels, pair_cells)] or [0]
+        self.relative_clues = [levels, levels + 1] if site.shared_clock else []
 
     def forward(self, cir: Tensor, antenna: Tensor) -> Tensor:
         with full_precision(cir):
@@ -102,6 +110,9 @@ class FeatureEncoder(nn.Module):
         self.second = nn.Linear(3 * width, width, bias=False)
 
     def forward(self, cir: Tensor, antenna: Tensor) -> Tensor:
+        return self.embed(self.features(cir, antenna), antenna)
+
+    def embed(self, features: Tensor, antenna: Tensor) -> Tensor:
         index = antenna.clamp(min=0)
-        hidden = self.first(self.features(cir, antenna)) * self.scale(index) + self.shift(index)
+        hidden = self.first(features) * self.scale(index) + self.shift(index)
         return self.second(hidden.relu())  # type: ignore[no-any-return]

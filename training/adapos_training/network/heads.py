@@ -14,9 +14,8 @@ class Estimate(NamedTuple):
 
     position: Tensor  # [batch, 2]
     covariance: Tensor  # [batch, 2, 2]
-    novelty: (
-        Tensor  # [batch, scores] each on its own scale; higher for a snapshot less like the training data
-    )
+    novelty: Tensor  # [batch, scores] each on its own scale; higher if less like the training data
+    suspicion: Tensor | None = None  # [batch, links] the log odds that a link disagrees with the others
 
     @classmethod
     def at(cls, position: Tensor) -> "Estimate":

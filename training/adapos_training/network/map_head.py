@@ -66,6 +66,10 @@ class MapHead(Head):
                 + self._strangeness(pooled[:real].detach().float(), probability.detach()).log().mean()
             )
 
+    def map(self, pooled: Tensor) -> Tensor:
+        """[batch, landmarks] the probability of each."""
+        return self._outputs(pooled)[0].softmax(1)
+
     def _outputs(self, pooled: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         hidden = self.hidden(pooled)
         return (

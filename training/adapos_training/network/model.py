@@ -8,8 +8,11 @@ from torch import Tensor, nn
 
 from adapos.errors import InputError
 from adapos_training.network.blueprint import Blueprint
+from adapos_training.network.features import FeatureEncoder
 from adapos_training.network.heads import Estimate, Head, PointHead
-from adapos_training.network.transformer import Transformer
+from adapos_training.network.inspector import Evidence, Inspector
+from adapos_training.network.map_head import MapHead
+from adapos_training.network.transformer import Transformer, share_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,13 +52,31 @@ class Network(nn.Module):
             width, architecture.heads, architecture.feed_forward, architecture.layers
         )
         self.head = architecture.head(blueprint, width)
+        self.inspector = None
+        if isinstance(self.encoder, FeatureEncoder) and isinstance(self.head, MapHead):
+            self.inspector = Inspector(blueprint, self.encoder.features, width)
 
     def forward(self, cir: Tensor, antenna: Tensor) -> Estimate:
         """`cir` float32 [batch, links, taps, 2] and `antenna` int64 [batch, links], -1 for padding."""
-        return self.head.estimate(self.encode(cir, antenna))
+        pooled, evidence = self.encode(cir, antenna)
+        estimate = self.head.estimate(pooled)
+        if self.inspector is None:
+            return estimate
+        suspicion = self.inspector(evidence)
+        novelty = torch.cat([estimate.novelty, suspicion.amax(1, keepdim=True)], 1)
+        return Estimate(estimate.position, estimate.covariance, novelty, suspicion)
 
-    def encode(self, cir: Tensor, antenna: Tensor) -> Tensor:
+    def encode(self, cir: Tensor, antenna: Tensor) -> tuple[Tensor, Evidence | None]:
+        """The links' mean token [batch, width], and what the inspector needs, if there is one."""
         present = antenna >= 0
         cir = torch.where(present[..., None, None], cir, 0.0)
-        tokens = self.encoder(cir, antenna) + self.antenna_vectors(antenna.clamp(min=0))
-        return self.transformer(tokens, present)  # type: ignore[no-any-return]
+        if isinstance(self.encoder, FeatureEncoder):
+            features = self.encoder.features(cir, antenna)
+            tokens = self.encoder.embed(features, antenna)
+        else:
+            tokens = self.encoder(cir, antenna)
+        tokens = self.transformer(tokens + self.antenna_vectors(antenna.clamp(min=0)), present)
+        pooled = (share_of(present)[:, None] @ tokens).flatten(1)
+        if self.inspector is None or not isinstance(self.head, MapHead):
+            return pooled, None
+        return pooled, Evidence(antenna, features, tokens, self.head.map(pooled))

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 class Transformer(nn.Module):
-    """Pre-norm encoder layers, then the mean over the links. Padding takes no part in either."""
+    """Pre-norm encoder layers. Padding changes no other link."""
 
     def __init__(self, width: int, heads: int, feed_forward: int, layers: int) -> None:
         super().__init__()
@@ -13,13 +13,13 @@ class Transformer(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
-        """`tokens` [batch, links, width] and `present` [batch, links] give [batch, width]."""
+        """`tokens` [batch, links, width] and `present` [batch, links] give the same shape."""
         attention_bias = torch.where(present, 0.0, -1e9)[:, None, None]
         for layer in self.layers:
             tokens = layer(tokens, attention_bias)
         # Flattened, or ONNX Runtime would fuse the norm with the sum before it, into a far slower operator.
         normed: Tensor = self.norm(tokens.flatten(0, 1)).view_as(tokens)
-        return (share_of(present)[:, None] @ normed).flatten(1)
+        return normed
 
 
 def share_of(present: Tensor) -> Tensor:

@@ -1,18 +1,16 @@
 """Loop closures: pairs of nodes from different passes that were at or near the same place."""
 
 import numpy as np
-import torch
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
-from torch import Tensor
 
-from adapos.arrays import Floats
-from adapos_training.neighbours import euclidean, nearest_neighbours
+from adapos.arrays import Floats, Ints
 from adapos_training.teacher.motion import Motion
 from adapos_training.teacher.pose_graph import Nodes, Quadratic, cauchy, combine
 
 _SAME_PASS_NODES = 8
 _PASSES = 6
+_CANDIDATES = 80  # enough to reach past the own pass and the nearest others
 _WIDEST_GAP = 6.0
 _PACES_A_GAP = 0.7  # below one, as noise adds to every gap
 _WEIGHT = 0.4
@@ -29,18 +27,8 @@ class Closures:
             track[:] = gaussian_filter1d(track, 0.7, axis=0, mode="nearest")
         pace = np.median(np.linalg.norm(motion.velocity @ vectors, axis=1)[motion.moving])
         self._vectors = vectors / (pace + 1e-9)
-        distance = euclidean(torch.tensor(self._vectors, dtype=torch.float32))
-        along = torch.tensor(np.arange(len(nodes)) + nodes.track * _SAME_PASS_NODES, dtype=torch.float32)
-
-        def nearest_approaches(rows: Tensor) -> Tensor:
-            block = distance(rows)
-            nearest = block == -torch.max_pool1d(-block[None], 5, 1, 2)[0]
-            return block.where(nearest & ((along[rows, None] - along).abs() >= _SAME_PASS_NODES), torch.inf)
-
-        found = nearest_neighbours(nearest_approaches, len(nodes), _PASSES)
-        self.first, slot = np.nonzero(found.distance.numpy() < _WIDEST_GAP)
-        self.second = found.index.numpy()[self.first, slot]
-        self.gap = found.distance.numpy()[self.first, slot]  # between their fingerprints, in paces
+        along = np.arange(len(nodes)) + nodes.track * _SAME_PASS_NODES
+        self.first, self.second, self.gap = _nearest_approaches(self._vectors, along)  # the gap is in paces
         self._difference = combine(np.stack([self.first, self.second], 1), [1, -1], len(nodes))
 
     def pull(self, places: Floats, pace: float, slack: float) -> Quadratic:
@@ -68,3 +56,21 @@ class Closures:
         distance, near = KDTree(places).query(places, min(8, len(places)))
         gap = np.linalg.norm(vectors[:, None] - vectors[near], axis=2)
         return float((gap > 1.5 * _WIDEST_GAP + 2 * distance / pace).any(1).mean())
+
+
+def _nearest_approaches(vectors: Floats, along: Ints) -> tuple[Ints, Ints, Floats]:
+    """Pairs of rows of `vectors` [nodes, width] that are not close `along` the tracks, and their distances.
+
+    The second of a pair is nearer to the first than the two nodes before and after it are.
+    """
+    # Fingerprints lie near a surface, so a tree finds neighbours quickly despite their width.
+    tree, found = KDTree(vectors), []
+    for rows in np.array_split(np.arange(len(vectors)), 1 + len(vectors) // 2000):
+        gap, other = tree.query(vectors[rows], _CANDIDATES, distance_upper_bound=_WIDEST_GAP)
+        beside = np.abs(other[:, :, None] - other[:, None]) <= 2
+        nearest = np.isfinite(gap) & ~np.tril(beside, -1).any(2)
+        nearest &= np.abs(along[rows, None] - along[np.minimum(other, len(along) - 1)]) >= _SAME_PASS_NODES
+        row, slot = np.nonzero(nearest & (nearest.cumsum(1) <= _PASSES))
+        found.append((rows[row], other[row, slot], gap[row, slot]))
+    first, second, gap = map(np.concatenate, zip(*found, strict=True))
+    return first, second, gap

@@ -13,12 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adapos.arrays import Floats, Ints
-from adapos_training.network.features import LinkFeatures
 from adapos_training.precision import mixed_precision
+from adapos_training.principal import principal_features, squared_change
 from adapos_training.snapshots import Snapshots, track_ends
-from adapos_training.survey import draw_blueprint
 
-_MOST_LINKS = 12  # of one array
 _SHORTEST_CROSSING = 3.0
 _SLOW_FEATURES = 256  # of all arrays together
 _WINDOWS_A_CROSSING = 12
@@ -34,44 +32,9 @@ class Fingerprints:
     change: Floats  # [snapshots] how much the raw channel changes from here on; 0 at a stop, 1 as a rule
 
 
-def principal_features(snapshots: Snapshots) -> tuple[Tensor, Tensor]:
-    """[snapshots, arrays, features] and where they are present, [snapshots, arrays]. Zeros elsewhere."""
-    site = snapshots.site
-    features = LinkFeatures(draw_blueprint(snapshots, None))
-    arrays = len(site.array_names)
-    size = np.bincount(site.array_of).max()
-    members = torch.full((arrays, min(size, _MOST_LINKS)), -1)
-    for array in range(arrays):
-        own = np.flatnonzero(site.array_of == array)
-        own = own[np.unique(np.linspace(0, len(own) - 1, members.shape[1]).round().astype(int))]
-        members[array, : len(own)] = torch.from_numpy(own)
-    mask = torch.from_numpy(snapshots.mask)
-    present = mask[:, members] & (members >= 0)
-
-    def raw(rows: Ints) -> Tensor:
-        links: Tensor = features(*snapshots.in_site_order(rows))
-        return links[:, members]
-
-    rows = snapshots.sample(3000)
-    sample, weight = raw(rows), present[rows, ..., None]
-    mean = (sample * weight).sum(0) / weight.sum(0).clamp(min=1)
-    centred = ((sample - mean) * weight).flatten(2).transpose(0, 1)
-    axes = torch.svd_lowrank(centred, min(*centred.shape[1:], max(16, 3 * _SLOW_FEATURES // arrays)))[2]
-    reduced = [
-        torch.einsum("saf,afk->sak", ((raw(rows) - mean) * present[rows, ..., None]).flatten(2), axes)
-        for rows in snapshots.blocks()
-    ]
-    return torch.cat(reduced), present.any(2)
-
-
 def pairs_at(track: Ints, lag: int) -> Ints:
     """The rows whose track still goes on `lag` snapshots later."""
     return np.flatnonzero(track[:-lag] == track[lag:])
-
-
-def _squared_change(features: Tensor, present: Tensor, first: Ints, second: Ints) -> Tensor:
-    both = present[first] & present[second]
-    return ((features[first] - features[second]).square().sum(2) * both).sum(1) / both.sum(1)
 
 
 def _slow_features(features: Tensor, present: Tensor, track: Ints, lag: int, count: int) -> Tensor:
@@ -96,7 +59,7 @@ def _crossing(features: Tensor, present: Tensor, track: Ints) -> float:
         if len(first) < 20:
             break
         lags.append(lag)
-        changes.append(float(_squared_change(slowest, present, first, first + lag).nanmean()))
+        changes.append(float(squared_change(slowest, present, first, first + lag).nanmean()))
     unrelated = float(2 * slowest.square().sum() / present.sum())
     if not changes[0] < 0.7 * unrelated:
         return 0.0
@@ -106,7 +69,7 @@ def _crossing(features: Tensor, present: Tensor, track: Ints) -> float:
 def learn_fingerprints(snapshots: Snapshots, rng: np.random.Generator) -> Fingerprints | None:
     """None if snapshots that follow each other are no more alike than any others."""
     torch.manual_seed(int(rng.integers(2**63)))
-    features, present = principal_features(snapshots)
+    features, present = principal_features(snapshots, 3 * _SLOW_FEATURES)
     track = snapshots.track
     crossing = _crossing(features, present, track)
     if crossing < _SHORTEST_CROSSING:
@@ -115,7 +78,7 @@ def learn_fingerprints(snapshots: Snapshots, rng: np.random.Generator) -> Finger
     lag = max(1, window // 2)
     first = pairs_at(track, lag)
     change = np.full(len(track), np.nan)
-    change[first] = _squared_change(features, present, first, first + lag).numpy()
+    change[first] = squared_change(features, present, first, first + lag).numpy()
     change /= np.nanquantile(change, 0.75)
     slow = _slow_features(features, present, track, lag, max(6, _SLOW_FEATURES // features.shape[1]))
 
@@ -151,4 +114,4 @@ def _contrast(inputs: Tensor, track: Ints, moving: Ints, window: int, rng: np.ra
         optimiser.step()
         schedule.step()
     with torch.no_grad():
-        return np.asarray(network(inputs.flatten(1)))
+        return torch.cat([network(part) for part in inputs.flatten(1).split(4096)]).numpy()
