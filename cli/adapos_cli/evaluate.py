@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from adapos_cli.recordings import load_known
+
 _REPORT_START = b'<!doctype html><meta name="generator" content="adapos evaluate">'
 _LINKS_OF_A_LARGE_SITE = 128_000
 _FEWEST_SAMPLED = 300
@@ -44,7 +46,7 @@ def evaluate(
     force: Annotated[bool, Option("--force", help="Replace a file that this command did not write.")] = False,
 ) -> None:
     """Measure a model's error for each count of antennas and arrays, and with each array down."""
-    from adapos import Locator, Recording
+    from adapos import Locator
     from adapos.files import check_replaceable, replacing
     from adapos.scoring import score
     from adapos.scoring.subsets import EVERY_COUNT_UP_TO
@@ -58,7 +60,7 @@ def evaluate(
     site = locator.site
     if snapshots is None and len(site.ids) > EVERY_COUNT_UP_TO:
         snapshots = max(_FEWEST_SAMPLED, _LINKS_OF_A_LARGE_SITE // len(site.ids))
-    recorded = Recording.load(recording, site)
+    recorded = load_known(recording, site)
     evaluation = score(
         locator.locate_recording,
         recorded,

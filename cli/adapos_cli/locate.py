@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from adapos_cli.recordings import load_known
+
 if TYPE_CHECKING:
     from adapos import Locator, Recording
 
@@ -23,13 +25,13 @@ def locate(
     force: Annotated[bool, Option("--force", help="Replace a file that this command did not write.")] = False,
 ) -> None:
     """Locate each snapshot of a recording: one CSV row each, in input order."""
-    from adapos import Locator, Recording
+    from adapos import Locator
     from adapos.files import check_replaceable, replacing
 
     if out is not None:
         check_replaceable(out, ",".join(_COLUMNS).encode(), force=force, inputs=[model, recording])
     locator = Locator(model)
-    table = _table(locator, Recording.load(recording, locator.site, labels=False))
+    table = _table(locator, load_known(recording, locator.site, labels=False))
     if out is None:
         sys.stdout.buffer.write(table)
         return

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from adapos_cli.recordings import load_known
 from adapos_cli.serve import ApiKey
 
 if TYPE_CHECKING:
@@ -33,10 +34,11 @@ def replay(
     import numpy as np
     from tqdm import tqdm
 
-    from adapos import Client, InputError, Recording
+    from adapos import Client, InputError
 
     with Client(url, api_key=api_key) as client:
-        snapshots = Recording.load(recording, client.site)
+        site = client.site.changed(phase=client.model()["needs_phase"])
+        snapshots = load_known(recording, site, "the server")
         due_s = np.zeros(len(snapshots))
         if snapshots.time_s is not None:
             order = np.argsort(snapshots.time_s, kind="stable")

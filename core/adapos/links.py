@@ -32,6 +32,7 @@ class Outcome(IntEnum):
     FROZEN = 7
     INCONSISTENT = 8
     DISABLED = 9
+    NO_PHASE = 10
 
 
 REASONS = {outcome.value: outcome.name.lower() for outcome in Outcome if outcome > Outcome.MISSING}
@@ -133,6 +134,21 @@ def find_noise(cir: Complexes, levels: Levels, usable: Bools) -> Bools:
         floor = median_of(np.square(quartile, dtype=np.float64) / -np.log(0.75), usable[rows] & ~even[rows])
         even[rows] &= levels.power[rows] > _LOUD_OVER_FLOOR * floor[:, None]
     return even
+
+
+def find_phaseless(values: Complexes, usable: Bools) -> Bools | None:
+    """[snapshots, links] the `usable` links that are purely real, as magnitudes are. Mostly None, for none.
+
+    A few values may be real by chance, so short links are judged only together with their whole snapshot.
+    """
+    length = values.shape[-1]
+    if np.count_nonzero(values.imag[..., length // 2]) == usable.size:
+        return None
+    real = usable & (values.imag[..., length // 2] == 0)
+    real[real] = ~values[real].imag.any(-1)
+    if length < _FEWEST_TAPS_TO_JUDGE:
+        real &= ((real == usable).all(1) & (length * real.sum(1) >= _FEWEST_TAPS_TO_JUDGE))[:, None]
+    return real
 
 
 def median_of(values: Floats, among: Bools) -> Floats:

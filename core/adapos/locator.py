@@ -16,9 +16,10 @@ from adapos.fix import DEGRADED, NO_FIX, OK, UNRELIABLE, Fix, Fixes
 from adapos.links import PADDING, Links, Outcome, SiteOrder
 from adapos.model_file import EMBEDDED_MODEL, METADATA_KEY, OUTPUTS, ModelInfo
 from adapos.recording import Recording
-from adapos.site import Domain
+from adapos.site import Domain, Site
+from adapos.site_conflicts import site_conflict
 from adapos.snapshot import LinkValues, Snapshot, split_batch
-from adapos.taps import Taps
+from adapos.taps import Taps, TapWindow
 
 __all__ = ["Fixes", "Locator", "open_session"]
 
@@ -33,9 +34,14 @@ _RUN_COST_IN_LINKS = 40
 
 
 class Locator:
-    """A model, ready to turn links into positions. It keeps no state, and threads may share it."""
+    """A model, ready to turn links into positions. It keeps no state, and threads may share it.
 
-    def __init__(self, path: str | PathLike[str] = EMBEDDED_MODEL, *, threads: int = 1) -> None:
+    With a `site`, antennas are named and numbered as in that one, which may have more than the model knows.
+    """
+
+    def __init__(
+        self, path: str | PathLike[str] = EMBEDDED_MODEL, *, site: Site | None = None, threads: int = 1
+    ) -> None:
         try:
             content = Path(path).read_bytes()
             self._session = open_session(content, threads)
@@ -48,7 +54,18 @@ class Locator:
         except InputError as error:
             raise InputError(f"model {path}: {error}") from error
         self.id = hashlib.sha256(content).hexdigest()[:8]
-        self.site = self.info.site
+        self.site = trained = self.info.site
+        if site is not None:
+            if conflict := site_conflict(site, trained):
+                raise InputError(f"model {path} does not fit the site: {conflict}")
+            self.site = trained.changed(antennas=site.antennas)  # training has the last word on the radio
+        index = [trained.index.get(name, PADDING) for name in self.site.ids]
+        self.in_model: Bools = np.not_equal(index, PADDING) & ~np.isin(self.site.ids, self.info.unheard)
+        """[antennas] false for those that the model does not know, or that training never heard."""
+        self.uses_all = bool(self.in_model.all())
+        self._window = TapWindow(self.site, self.info.spare_taps)
+        # [antennas + 1] each one's index in the graph. `PADDING` picks the last, and so stays as it is.
+        self._graph_index = None if self.site.ids == trained.ids else np.array([*index, PADDING], np.int64)
 
     def locate(
         self,
@@ -60,8 +77,8 @@ class Locator:
     ) -> Fix:
         """Locate one snapshot: complex `values` [links, taps] from `antennas` (default: all, in order).
 
-        A bad link is left out and named in the answer. If all are unknown or of the wrong length, or an
-        antenna appears twice, this raises `InputError`.
+        Real values are magnitudes. A bad link is left out and named in the answer. If all are unknown or of
+        the wrong length, or an antenna appears twice, this raises `InputError`.
         """
         return self._locate([Snapshot.from_arrays(self.site, values, antennas, delay_s, domain)])[0]
 
@@ -95,7 +112,7 @@ class Locator:
         self.require_delay(links)
         step = max(1, _LINKS_A_PIECE // max(1, links.antenna.shape[1]))
         parts = [
-            self.infer(self.info.window.prepare(links[start : start + step]))
+            self.infer(self.prepare(links[start : start + step]))
             for start in range(0, max(1, len(links)), step)
         ]
         return Fixes(*(np.concatenate([getattr(part, key) for part in parts]) for key in Fixes.__slots__))
@@ -105,8 +122,13 @@ class Locator:
         if self.info.needs_delay and links.delay_s is None and links.antenna.size:
             raise InputError("delay_s: this model was trained with it, and needs it on every link")
 
+    def prepare(self, links: Links) -> Taps:
+        """The first half of `run`: check the links, and leave out those that this model cannot use."""
+        in_model = None if self.uses_all else self.in_model
+        return self._window.prepare(links, needs_phase=self.site.phase, in_model=in_model)
+
     def infer(self, taps: Taps) -> Fixes:
-        """The second half of `run`: locate what `info.window.prepare` made."""
+        """The second half of `run`: locate what `prepare` made."""
         position, covariance, radius95, novelty = self._run_graph(taps)
         status = np.full(len(position), DEGRADED)
         if taps.antenna.shape[1] >= len(self.site.ids):
@@ -122,15 +144,16 @@ class Locator:
 
     def _run_graph(self, taps: Taps) -> list[Floats]:
         """The graph's outputs, with NaN for a snapshot that has no link to use."""
-        if 0 < taps.antenna.size <= _LINKS_A_RUN and not np.count_nonzero(taps.outcome):
-            return list(self._session.run(OUTPUTS, {"cir": as_pairs(taps.cir), "antenna": taps.antenna}))
+        antenna = taps.antenna if self._graph_index is None else self._graph_index[taps.antenna]
+        if 0 < antenna.size <= _LINKS_A_RUN and not np.count_nonzero(taps.outcome):
+            return list(self._session.run(OUTPUTS, {"cir": as_pairs(taps.cir), "antenna": antenna}))
         nothing = Fixes.none(taps.outcome)
         outputs = [nothing.position, nothing.covariance, nothing.radius95, nothing.radius95.copy()]
-        unused = taps.antenna == PADDING
+        unused = antenna == PADDING
         used_first = np.argsort(unused, 1, "stable")
         for rows, width in _runs(unused.shape[1] - unused.sum(1)):
             slots = rows[:, None], used_first[rows, :width]
-            inputs = {"cir": as_pairs(taps.cir[slots]), "antenna": taps.antenna[slots]}
+            inputs = {"cir": as_pairs(taps.cir[slots]), "antenna": antenna[slots]}
             for output, values in zip(outputs, self._session.run(OUTPUTS, inputs), strict=True):
                 output[rows] = values
         return outputs

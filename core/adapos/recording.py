@@ -35,6 +35,7 @@ class Recording:
     device: Texts | None = None  # [snapshots]
     position_m: Floats | None = None  # [snapshots, 2] NaN where there is no label
     delay_s: Floats | None = None  # [snapshots, antennas]
+    skipped: tuple[str, ...] = ()  # ids in the files that the site does not have
 
     def __len__(self) -> int:
         return len(self.values)
@@ -58,10 +59,21 @@ class Recording:
         )
 
     @classmethod
-    def load(cls, sources: Source | Iterable[Source], site: Site, *, labels: bool = True) -> Self:
-        """Read `.npz` files, or folders of them, in order. Without `labels`, positions are never read."""
+    def load(
+        cls,
+        sources: Source | Iterable[Source],
+        site: Site,
+        *,
+        labels: bool = True,
+        skip_unknown: bool = False,
+    ) -> Self:
+        """Read `.npz` files, or folders of them, in order. Without `labels`, positions are never read.
+
+        An antenna that the site does not have is an error, unless `skip_unknown` and the file has others.
+        """
         named = [sources] if isinstance(sources, str | PathLike) else sources
-        parts = [cls._load_part(path, site, labels) for source in named for path in find_parts(Path(source))]
+        paths = [path for source in named for path in find_parts(Path(source))]
+        parts = [cls._load_part(path, site, labels, skip_unknown) for path in paths]
         recording = cls.join(cls._with_drives_apart(parts))
         if not len(recording):
             raise InputError("the recording holds no snapshots")
@@ -85,6 +97,7 @@ class Recording:
                     for part, fields in zip(parts, own, strict=True)
                 ]
             )
+        joined["skipped"] = tuple(dict.fromkeys(name for part in parts for name in part.skipped))
         values = np.concatenate([part.values for part in parts])
         return replace(parts[0], values=values, mask=np.concatenate([part.mask for part in parts]), **joined)
 
@@ -103,9 +116,11 @@ class Recording:
         return {key: value for key in _ABSENT if (value := getattr(self, key)) is not None}
 
     @classmethod
-    def _load_part(cls, path: Path, site: Site, labels: bool) -> Self:
+    def _load_part(cls, path: Path, site: Site, labels: bool, skip_unknown: bool) -> Self:
         try:
-            return cls.from_arrays(site, read_arrays(path, labels=labels))
+            return cls(
+                site, **check_arrays(site, read_arrays(path, labels=labels), skip_unknown=skip_unknown)
+            )
         except InputError as error:
             raise InputError(f"recording {path}: {error}") from error
 

@@ -53,7 +53,9 @@ def read_arrays(path: Path, *, labels: bool = True) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def check_arrays(site: Site, arrays: Mapping[str, ArrayLike]) -> dict[str, Any]:
+def check_arrays(
+    site: Site, arrays: Mapping[str, ArrayLike], *, skip_unknown: bool = False
+) -> dict[str, Any]:
     """The fields of a `Recording`, in its types and in the site file's antenna order."""
     if unknown := [key for key in arrays if key not in _KEYS]:
         raise InputError(f"unknown key {unknown[0]!r}; a recording has {', '.join(_KEYS)}")
@@ -63,29 +65,33 @@ def check_arrays(site: Site, arrays: Mapping[str, ArrayLike]) -> dict[str, Any]:
         raise InputError("expected exactly one of the keys 'cir' and 'cfr'")
     given = {key: np.asarray(array) for key, array in arrays.items()}
     domain: Domain = "cir" if "cir" in given else "cfr"
-    columns = _columns(site, given["antenna"])
-    values = _values(domain, given[domain], len(columns), site.length(domain))
+    names = _names(site, given["antenna"], skip_unknown)
+    known = [column for column, name in enumerate(names) if name in site.index]
+    values = _values(site, domain, given[domain], len(names))
     links, count = values.shape[:2], len(values)
 
     def in_site_order(array: NDArray[Any]) -> NDArray[Any]:
-        if columns == list(range(len(site.ids))):
+        if tuple(names) == site.ids:
             return array
         wide = np.zeros((count, len(site.ids), *array.shape[2:]), array.dtype)
-        wide[:, columns] = array
+        wide[:, [site.index[names[column]] for column in known]] = (
+            array if len(known) == len(names) else array[:, known]
+        )
         return wide
 
     mask = _checked("mask", given.get("mask", np.ones(links, bool)), "biuf", [links])
     if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
         raise InputError("mask: expected booleans, or the numbers 0 and 1")
     fields = {"domain": domain, "values": in_site_order(values), "mask": in_site_order(mask != 0)}
+    fields["skipped"] = tuple(name for name in names if name not in site.index)
     if "time_s" in given:
         fields["time_s"] = _times(_checked("time_s", given["time_s"], "fiu", [(count,)]))
     if "device" in given:
         fields["device"] = _text(_checked("device", given["device"], "USiu", [(count,)]))
     if "position_m" in given:
         position_m = _checked("position_m", given["position_m"], "fiu", [(count, 2), (count, 3)])[:, :2]
-        known = np.isfinite(position_m).all(1, keepdims=True)
-        fields["position_m"] = np.where(known, position_m.astype(np.float64), np.nan)
+        labelled = np.isfinite(position_m).all(1, keepdims=True)
+        fields["position_m"] = np.where(labelled, position_m.astype(np.float64), np.nan)
     if "delay_s" in given:
         delay_s = _checked("delay_s", given["delay_s"], "fiu", [links])
         fields["delay_s"] = in_site_order(delay_s.astype(np.float64))
@@ -106,31 +112,37 @@ def _checked(key: str, array: NDArray[Any], kinds: str, shapes: Sequence[tuple[i
     return array
 
 
-def _columns(site: Site, antenna: NDArray[Any]) -> list[int]:
+def _names(site: Site, antenna: NDArray[Any], skip_unknown: bool) -> list[str]:
     if not antenna.size:
         raise InputError("antenna: it lists no antennas")
     names: list[str] = _text(_checked("antenna", antenna, "USiu", [(antenna.size,)])).tolist()
+    skipping = skip_unknown and any(name in site.index for name in names)
     for name, count in Counter(names).items():
-        if name not in site.index:
+        if name not in site.index and not skipping:
             known = ", ".join(map(repr, site.ids[:8])) + (", ..." if len(site.ids) > 8 else "")
             raise InputError(f"antenna: {name!r} is not in the site, which has {known}")
         if count > 1:
             raise InputError(f"antenna: {name!r} is listed twice")
-    return [site.index[name] for name in names]
+    return names
 
 
-def _values(domain: Domain, array: NDArray[Any], antennas: int, length: int) -> Complexes:
-    is_complex = array.dtype.kind == "c"
-    if array.dtype.kind not in "cfiu" or array.shape[1:] != (antennas, length, *(() if is_complex else (2,))):
+def _values(site: Site, domain: Domain, array: NDArray[Any], antennas: int) -> Complexes:
+    length = site.length(domain)
+    is_real = array.dtype.kind in "fiu"
+    is_pairs = is_real and array.shape[1:] == (antennas, length, 2)
+    is_plain = array.shape[1:] == (antennas, length)
+    if not (is_pairs or (is_plain and (array.dtype.kind == "c" or (is_real and not site.phase)))):
+        hint = '; for magnitudes, the site file must say "phase": false' if is_plain and is_real else ""
         raise InputError(
             f"{domain}: for {antennas} antennas and the site's {length} "
-            f"{'taps' if domain == 'cir' else 'subcarriers'}, expected complex [N, {antennas}, {length}] or "
-            f"real [N, {antennas}, {length}, 2], got {array.dtype} {list(array.shape)}"
+            f"{'taps' if domain == 'cir' else 'subcarriers'}, expected "
+            f"{'complex' if site.phase else 'magnitudes'} [N, {antennas}, {length}] or "
+            f"real [N, {antennas}, {length}, 2], got {array.dtype} {list(array.shape)}{hint}"
         )
     with np.errstate(over="ignore", invalid="ignore"):  # a link that float32 cannot hold is rejected later
         if array.dtype.kind in "cf":
             array = _in_range(array)
-        return np.ascontiguousarray(array, np.complex64) if is_complex else as_complex(array)
+        return as_complex(array) if is_pairs else np.ascontiguousarray(array, np.complex64)
 
 
 def _in_range(array: NDArray[Any]) -> NDArray[Any]:

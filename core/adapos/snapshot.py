@@ -16,7 +16,7 @@ from adapos.links import REASONS, Links, Outcome
 from adapos.site import Domain, Site
 
 LinkValues = ArrayLike | Sequence[ArrayLike]
-"""Complex [links, taps or subcarriers], or one array for each link."""
+"""Complex values or real magnitudes [links, taps or subcarriers], or one array for each link."""
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from adapos.arrays import Bools, Complexes, Floats, Ints
 from adapos.errors import InputError
-from adapos.links import PADDING, Levels, Links, Outcome, find_noise, measure, median_of
+from adapos.links import PADDING, Levels, Links, Outcome, find_noise, find_phaseless, measure, median_of
 from adapos.site import Site
 
 _MOST_TAPS_FROM_CFR = 1024
@@ -59,8 +59,11 @@ class TapWindow:
     def taps(self) -> int:
         return self.link_taps + self.spare_taps
 
-    def prepare(self, links: Links) -> Taps:
-        """Check each link, leave out the bad ones, and put the rest on the shared time axis."""
+    def prepare(self, links: Links, *, needs_phase: bool = False, in_model: Bools | None = None) -> Taps:
+        """Check each link, leave out the bad ones, and put the rest on the shared time axis.
+
+        A sound link is `UNKNOWN` if its antenna is not `in_model` [antennas], and has no say about the rest.
+        """
         cir, delay_s = self.link_cir(links), links.delay_s if self.site.shared_clock else None
         levels = measure(cir)
 
@@ -74,6 +77,10 @@ class TapWindow:
             np.copyto(outcome, links.rejected, where=links.rejected != 0)
         outcome[(links.antenna < PADDING) | (links.antenna >= len(self.site.ids))] = Outcome.UNKNOWN
         outcome[links.antenna == PADDING] = Outcome.MISSING
+        if in_model is not None:
+            outcome[(outcome == 0) & ~in_model.take(links.antenna, mode="clip")] = Outcome.UNKNOWN
+        if needs_phase and (phaseless := find_phaseless(links.values, outcome == 0)) is not None:
+            outcome[phaseless] = Outcome.NO_PHASE
         outcome[find_noise(cir, levels, outcome == 0)] = Outcome.NOISE
 
         start_taps = None

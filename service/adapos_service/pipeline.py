@@ -20,7 +20,9 @@ from adapos_service.recorder import Recorder
 from adapos_service.settings import Settings
 from adapos_service.work import Answer, Observed, Work
 
-_SAMPLES = 32
+SAMPLES = 32
+"""How many recent snapshots a new model is tried on."""
+
 _USUAL_DIAGONAL_M = 30.0
 
 
@@ -29,14 +31,23 @@ class Pipeline:
 
     def __init__(self, site: Site, locator: Locator | None, settings: Settings) -> None:
         self.site = site
-        self.locator = locator  # a swap replaces it between two batches
+        self.locator = locator
         self.devices = Devices(len(site.ids), settings.max_devices)
         self.monitor = Monitor(site, self.devices.in_range)
         self.unknown_links = 0
         self.feed = Feed(settings.max_listeners)
         self.recorder = Recorder(site, settings.record, settings) if settings.record else None
-        self.samples: deque[Links] = deque(maxlen=_SAMPLES)  # recent snapshots, to try a new model on
+        self.samples: deque[Links] = deque(maxlen=SAMPLES)
         self._window = TapWindow(site)
+
+    @property
+    def needs_phase(self) -> bool:
+        """False if links may be magnitudes. Training may have found so where the site file does not say."""
+        return (self.locator.site if self.locator else self.site).phase
+
+    def swap(self, locator: Locator) -> None:
+        """Answer the next batch with another model."""
+        self.locator = locator
 
     def process(self, batch: Sequence[Work]) -> list[Answer]:
         """Answer work that has one domain, and `delay_s` in all or none."""
@@ -97,7 +108,7 @@ class Pipeline:
                 Links(links.values, links.antenna, links.domain, None, links.rejected)
             )
             return taps, Fixes.none(taps.outcome)
-        taps = self.locator.info.window.prepare(links)
+        taps = self.locator.prepare(links)
         return taps, self.locator.infer(taps)
 
     def _follow(self, devices: Sequence[Device | None], sightings: Sequence[Sighting]) -> None:

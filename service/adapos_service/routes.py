@@ -51,6 +51,7 @@ class ModelReport:
     site: Site
     limits: Limits
     recording: State | None
+    needs_phase: bool  # false if links may be magnitudes
     id: str | None = None
     frame: Frame | None = None
     extent: tuple[float, float, float, float] | None = None  # least x, least y, most x, most y
@@ -84,7 +85,8 @@ async def model(service: Served) -> ModelReport:
     """The model's id, site, frame and measured accuracy."""
     pipeline, settings = service.pipeline, service.settings
     limits = Limits(int(settings.max_body_mb * MB), settings.max_batch, MAX_LINKS)
-    report = ModelReport(pipeline.site, limits, pipeline.recorder.state if pipeline.recorder else None)
+    recording = pipeline.recorder.state if pipeline.recorder else None
+    report = ModelReport(pipeline.site, limits, recording, pipeline.needs_phase)
     if pipeline.locator and service.model_file:
         report.id, report.refused_file = pipeline.locator.id, service.model_file.refusal
         for key in ("frame", "extent", "needs_delay", "preset", "learned_from", "accuracy"):

@@ -11,7 +11,7 @@ from adapos.site import Site
 from adapos_service.batcher import Batcher
 from adapos_service.pipeline import Pipeline
 from adapos_service.settings import Settings
-from adapos_service.swapping import ModelFile, site_conflict
+from adapos_service.swapping import ModelFile
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +29,8 @@ class Service:
         site = Site.load(settings.site) if settings.site else None
         self.model_file = locator = None
         if settings.model or site is None:
-            self.model_file = ModelFile(settings.model or EMBEDDED_MODEL, settings.threads)
+            self.model_file = ModelFile(settings.model or EMBEDDED_MODEL, site, settings.threads)
             locator = self.model_file.load()
-            if site and (conflict := site_conflict(site, locator.site)):
-                raise InputError(f"model {settings.model} does not fit the site {settings.site}: {conflict}")
             site = site or locator.site
         elif settings.record is None:
             log.warning("with no model and no --record, this server only watches the antennas' health")

@@ -13,34 +13,36 @@ from adapos.links import Links
 from adapos.locator import Locator
 from adapos.model_file import ModelInfo
 from adapos.site import Site
+from adapos.site_conflicts import contradiction
 from adapos_service.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY_S = 0.25
-_SAME_PLACE_M = 0.05
 _FEWEST_TO_COMPARE = 8
-_RADIO = ("carrier_hz", "bandwidth_hz", "taps", "tap_s", "subcarriers_hz")
 
 _Stamp = tuple[int, int, int, int] | None
 
 
 class ModelFile:
-    """The served model's path. It is polled, which also sees through links, mounts and network disks."""
+    """The served model's path. It is polled, which also sees through links, mounts and network disks.
 
-    def __init__(self, path: Path, threads: int) -> None:
-        self._path, self._threads = path, threads
+    `site` is the site file beside the model, if there is one. Clients then number the antennas by it.
+    """
+
+    def __init__(self, path: Path, site: Site | None = None, threads: int = 1) -> None:
+        self._path, self._site, self._threads = path, site, threads
+        self._replaced: set[str] = set()  # the ids of the models that were served before
         self._tried = self._stamp()
         self.swaps = self.refusals = 0
         self.refusal: str | None = None  # why the file that is there now is not being served
 
     def load(self) -> Locator:
         """The model in the file, once it has shown that it answers for one link and for all."""
-        locator = Locator(self._path, threads=self._threads)
+        locator = Locator(self._path, site=self._site, threads=self._threads)
         site, domain = locator.site, locator.site.default_domain
-        antennas = len(site.ids)
-        values = np.random.default_rng(0).normal(size=(2, antennas, site.length(domain), 2)) @ [1, 1j]
-        antenna = np.tile(np.arange(antennas), (2, 1))
+        antenna = np.tile(np.flatnonzero(locator.in_model), (2, 1))
+        values = np.random.default_rng(0).normal(size=(*antenna.shape, site.length(domain), 2)) @ [1, 1j]
         links = Links(values.astype(np.complex64), antenna, domain, np.zeros(antenna.shape))
         one_link = Links(links.values[:1, :1], antenna[:1, :1], domain, np.zeros((1, 1)))
         try:
@@ -67,7 +69,7 @@ class ModelFile:
         old = pipeline.locator
         assert old is not None
         try:
-            new = await asyncio.to_thread(self._load_successor, old, list(pipeline.samples))
+            new = await asyncio.to_thread(self.load_successor, old, list(pipeline.samples))
         except Exception as error:  # whatever is wrong with the file, the old model goes on serving
             self.refusals += 1
             self.refusal = str(error)
@@ -75,13 +77,20 @@ class ModelFile:
             return
         self.refusal = None
         if new.id != old.id:
-            pipeline.locator = new
+            pipeline.swap(new)
+            self._replaced.add(old.id)
             self.swaps += 1
             log.info("now serving model %s in place of %s", new.id, old.id)
 
-    def _load_successor(self, old: Locator, samples: Sequence[Links]) -> Locator:
+    def load_successor(self, old: Locator, samples: Sequence[Links]) -> Locator:
+        """The model in the file, if it may take the place of `old`, which has just answered `samples`."""
         new = self.load()
-        if conflict := model_conflict(old.info, new.info) or _disagreement(old, new, samples):
+        conflict = model_conflict(old.info, new.info, site_given=self._site is not None)
+        if new.site.phase and not old.site.phase and not any(links.values.imag.any() for links in samples):
+            conflict = conflict or "it needs phase, which clients have not been sending"
+        if new.id not in self._replaced:  # going back is open even to a model that the site has outgrown
+            conflict = conflict or _disagreement(old, new, samples)
+        if conflict:
             raise InputError(f"{conflict}; restart the server to serve it all the same")
         return new
 
@@ -93,23 +102,11 @@ class ModelFile:
         return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def site_conflict(site: Site, other: Site) -> str | None:
-    """Why a model for `other` cannot answer requests that are meant for `site`, if it cannot."""
-    if other.ids != site.ids:
-        return "it has other antennas, or lists them in another order"
-    if other.array_names != site.array_names or (other.array_of != site.array_of).any():
-        return "it puts the antennas in other arrays"
-    for key in _RADIO:
-        if getattr(other, key) != getattr(site, key):
-            return f"it is for another radio: {key} differs"
-    if (np.abs(other.positions_m - site.positions_m) > _SAME_PLACE_M).any():
-        return "it is for another site: its antennas stand elsewhere"
-    return None
-
-
-def model_conflict(old: ModelInfo, new: ModelInfo) -> str | None:
+def model_conflict(old: ModelInfo, new: ModelInfo, *, site_given: bool = False) -> str | None:
     """Why `new` cannot take the place of `old` without clients being told, if it cannot."""
-    if conflict := site_conflict(old.site, new.site):
+    if not site_given and new.site.ids != old.site.ids:  # the next start would number the antennas anew
+        return "it has other antennas, or lists them in another order, and the server has no --site"
+    if conflict := contradiction(old.site, new.site):
         return conflict
     if new.frame != old.frame:
         return f"it answers in the {new.frame} frame, not the {old.frame} frame"

@@ -51,7 +51,7 @@ def test_any_mix_of_link_counts_reaches_the_graph_whole(averaging, seed, count, 
     rng = np.random.default_rng(seed)
     kept = rng.random((count, 16)) < share * rng.uniform(0, 2, (count, 1))
     values = np.zeros((count, 16, SETUP.taps), np.complex64)
-    values[..., 0] = np.where(kept, rng.uniform(1, 9, kept.shape), np.nan)
+    values[..., 0] = np.where(kept, rng.uniform(1, 9, kept.shape) + 1j, np.nan)
     fixes = averaging.run(Links(values, np.where(kept, np.arange(16), PADDING)))
     some = kept.any(1)
     assert ((fixes.status == NO_FIX) == ~some).all()

@@ -8,6 +8,7 @@ score(Locator(path).locate_recording, recording, affine=False).as_dict()
 """
 
 from adapos.scoring.affine import Affine
+from adapos.scoring.comparison import Comparison, compare
 from adapos.scoring.evaluation import Evaluation, Predictor, score
 from adapos.scoring.figures import Figures, Scored, score_positions
 from adapos.scoring.neighbourhoods import ChartQuality, chart_quality
@@ -16,12 +17,14 @@ from adapos.scoring.subsets import Subsets, usual_counts
 __all__ = [
     "Affine",
     "ChartQuality",
+    "Comparison",
     "Evaluation",
     "Figures",
     "Predictor",
     "Scored",
     "Subsets",
     "chart_quality",
+    "compare",
     "score",
     "score_positions",
     "usual_counts",
