@@ -123,6 +123,14 @@ class Site(Description):
         return self
 
     @classmethod
+    def of(cls, **fields: object) -> Self:
+        """As the constructor, but a wrong value is an `InputError` that names it."""
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(explain(error)) from error
+
+    @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a site file."""
         try:
