@@ -4,8 +4,11 @@ import sys
 
 import typer
 
+from adapos_cli.compare import compare
 from adapos_cli.demo import demo
 from adapos_cli.evaluate import evaluate
+from adapos_cli.importing import importing
+from adapos_cli.inspection import inspect
 from adapos_cli.locate import locate
 from adapos_cli.replay import replay
 from adapos_cli.serve import serve
@@ -21,14 +24,20 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(simulate)
+app.add_typer(importing, name="import")
+app.command()(inspect)
 app.command()(train)
 app.command()(export)
 app.command()(evaluate)
+app.command()(compare)
 app.command()(locate)
 app.command()(serve)
 app.command()(replay)
 
-_TRAINING_PACKAGES = {"torch", "scipy", "onnx", "onnxscript", "matplotlib", "jinja2"}
+_TRAINING_PACKAGES = {
+    *("torch", "scipy", "onnx", "onnxscript", "matplotlib", "jinja2"),
+    *("dateutil", "google_crc32c", "h5py", "pymatreader"),
+}
 
 
 def main() -> None:

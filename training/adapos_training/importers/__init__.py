@@ -1,0 +1,1 @@
+"""Reads other people's files into a site and recordings. Nothing here imports torch."""
