@@ -36,6 +36,26 @@ def free_address():
 
 
 @contextmanager
+def mosquitto(folder):
+    """The address of an MQTT broker, once it listens."""
+    address = free_address()
+    host, port = address.split(":")
+    (folder / "mosquitto.conf").write_text(f"listener {port} {host}\nallow_anonymous true\nlog_dest none\n")
+
+    def listening():
+        assert process.poll() is None, "mosquitto has ended"
+        with socket.socket() as probe:
+            return probe.connect_ex((host, int(port))) == 0
+
+    with subprocess.Popen([program("mosquitto"), "-c", folder / "mosquitto.conf"]) as process:
+        try:
+            eventually(listening)
+            yield address
+        finally:
+            process.kill()
+
+
+@contextmanager
 def running(command, address, ready_path, **variables):
     """An httpx client for a program that serves at `address`, once it is ready."""
 

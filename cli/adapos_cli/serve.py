@@ -31,7 +31,8 @@ def serve(
         ),
     ] = None,
     site: Annotated[
-        Path | None, _option("site", "A site file, to take snapshots before there is a model.")
+        Path | None,
+        _option("site", "A site file: for before there is a model, or with more antennas than it knows."),
     ] = None,
     host: Host = Settings.host,
     port: Port = Settings.port,
@@ -48,6 +49,24 @@ def serve(
     record_keep_newest: Annotated[
         bool, _option("record-keep-newest", "At that size, delete the oldest parts and go on.")
     ] = False,
+    disable: Annotated[
+        list[str] | None, _option("disable", "An antenna to leave out. May be repeated.", metavar="ID")
+    ] = None,
+    record_disabled: Annotated[
+        bool, _option("record-disabled", "Record the antennas of --disable all the same, to retrain on them.")
+    ] = False,
+    gather_wait_s: Annotated[
+        float, _option("gather-wait-s", "The longest that a snapshot waits for reports.", min=0.001, max=60)
+    ] = Settings.gather_wait_s,
+    gather_window_s: Annotated[
+        float,
+        _option(
+            "gather-window-s",
+            "Reports with no burst number are one snapshot if this close.",
+            min=1e-6,
+            max=60,
+        ),
+    ] = Settings.gather_window_s,
     max_body_mb: Annotated[
         float, _option("max-body-mb", "The largest body, also after decompression.", min=0.001, max=2000)
     ] = Settings.max_body_mb,
@@ -78,6 +97,10 @@ def serve(
         record=record,
         record_max_mb=record_max_mb,
         record_keep_newest=record_keep_newest,
+        disable=tuple(disable or ()),
+        record_disabled=record_disabled,
+        gather_wait_s=gather_wait_s,
+        gather_window_s=gather_window_s,
         max_body_mb=max_body_mb,
         max_batch=max_batch,
         max_queue=max_queue,

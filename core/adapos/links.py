@@ -78,6 +78,32 @@ class Links:
             start += count
         return cls(values, antenna, first.domain, None if first.delay_s is None else delay_s, rejected)
 
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Self]) -> Self:
+        """The links of all `parts`, which have the same snapshots and domain. A `delay_s` left out is 0."""
+
+        def joined(arrays: list[NDArray[Any] | None], dtype: type) -> NDArray[Any] | None:
+            if all(array is None for array in arrays):
+                return None
+            pairs = zip(parts, arrays, strict=True)
+            return np.hstack(
+                [np.zeros(part.antenna.shape, dtype) if own is None else own for part, own in pairs]
+            )
+
+        return cls(
+            np.hstack([part.values for part in parts]),
+            np.hstack([part.antenna for part in parts]),
+            parts[0].domain,
+            joined([part.delay_s for part in parts], np.float64),
+            joined([part.rejected for part in parts], np.int8),
+        )
+
+    def only(self, slots: Bools) -> "Links":
+        """Each snapshot with just the links that `slots` [links] picks."""
+        delay_s = None if self.delay_s is None else self.delay_s[:, slots]
+        rejected = None if self.rejected is None else self.rejected[:, slots]
+        return Links(self.values[:, slots], self.antenna[:, slots], self.domain, delay_s, rejected)
+
 
 class SiteOrder:
     """Moves arrays from the order in which links were sent to the order of the site's antennas."""
@@ -144,7 +170,7 @@ def find_phaseless(values: Complexes, usable: Bools) -> Bools | None:
     length = values.shape[-1]
     if np.count_nonzero(values.imag[..., length // 2]) == usable.size:
         return None
-    real = usable & (values.imag[..., length // 2] == 0)
+    real: Bools = usable & (values.imag[..., length // 2] == 0)
     real[real] = ~values[real].imag.any(-1)
     if length < _FEWEST_TAPS_TO_JUDGE:
         real &= ((real == usable).all(1) & (length * real.sum(1) >= _FEWEST_TAPS_TO_JUDGE))[:, None]

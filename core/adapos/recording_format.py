@@ -82,8 +82,12 @@ def check_arrays(
     mask = _checked("mask", given.get("mask", np.ones(links, bool)), "biuf", [links])
     if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
         raise InputError("mask: expected booleans, or the numbers 0 and 1")
-    fields = {"domain": domain, "values": in_site_order(values), "mask": in_site_order(mask != 0)}
-    fields["skipped"] = tuple(name for name in names if name not in site.index)
+    fields: dict[str, Any] = {
+        "domain": domain,
+        "values": in_site_order(values),
+        "mask": in_site_order(mask != 0),
+        "skipped": tuple(name for name in names if name not in site.index),
+    }
     if "time_s" in given:
         fields["time_s"] = _times(_checked("time_s", given["time_s"], "fiu", [(count,)]))
     if "device" in given:

@@ -21,6 +21,11 @@ Panels = list[stat.Panel | statetimeline.Panel | timeseries.Panel]
 _NOW = "[$__rate_interval]"
 _SLOWLY = "[10m]"
 _UNITS = "In metres, or in the units of a chart."
+_LEFT_OUT = {
+    "inconsistent": "adapos_antenna_inconsistent == 1",
+    "disabled": "adapos_antenna_disabled == 1",
+    "not in the model": 'adapos_antenna_in_model == 0 and on (instance) adapos_model_info{model!="none"}',
+}
 
 
 def _rate(series: str, by: str = "", over: str = _NOW) -> str:
@@ -125,8 +130,22 @@ def _outages() -> Panels:
             "Antennas",
             "Red during an outage. An idle site, or a device out of range, is none.",
             {"{{antenna}} ({{array}})": "antenna:adapos_up:newest"},
-            width=24,
+            width=16,
             height=13,
+        ),
+        roll_call(
+            "Left out",
+            "Antennas whose links are not used, although they are not down.",
+            {
+                "{{antenna}} ({{array}}) {{why}}": " or ".join(
+                    f'label_replace(group by (antenna, array) ({condition}), "why", "{why}", "", "")'
+                    for why, condition in _LEFT_OUT.items()
+                )
+            },
+            "none",
+            width=8,
+            height=13,
+            names_only=True,
         ),
         graph(
             "Availability",

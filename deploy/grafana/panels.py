@@ -39,11 +39,14 @@ def figure(title: str, about: str, query: str, unit: str, colours: Colours) -> s
 
 
 def roll_call(
-    title: str, about: str, queries: Queries, unit: str, *, width: int, names_only: bool
+    title: str, about: str, queries: Queries, unit: str, *, width: int, names_only: bool, height: int = 8
 ) -> stat.Panel:
     """A red line for each series that exists now, so that an empty panel is good news."""
     panel = (
-        _now(title, about, queries, unit, {None: "green", 0: "red"}).span(width).height(8).no_value("None")
+        _now(title, about, queries, unit, {None: "green", 0: "red"})
+        .span(width)
+        .height(height)
+        .no_value("None")
     )
     text = BigValueTextMode.NAME if names_only else BigValueTextMode.VALUE_AND_NAME
     sizes = common.VizTextDisplayOptions().title_size(14).value_size(14)

@@ -25,6 +25,14 @@ groups:
           summary: 'All {{ $value }} antennas of array {{ $labels.array }} are down'
           runbook: docs/runbook.md#arraydown
 
+      - alert: AntennaInconsistent
+        expr: max by (antenna, array) (adapos_antenna_inconsistent) == 1
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: 'Antenna {{ $labels.antenna }} disagrees with the others, and is left out'
+          runbook: docs/runbook.md#antennainconsistent
+
       - alert: TooFewAntennas
         expr: |
           sum(antenna:adapos_up:newest) < count(antenna:adapos_up:newest) / 2

@@ -68,6 +68,23 @@ tests:
           - {labels: 'antenna:adapos_up:newest{antenna="a0",array="north"}', value: 0}
           - {labels: 'antenna:adapos_up:newest{antenna="a1",array="north"}', value: 1}
 
+  - name: an antenna is inconsistent on one replica, and recovers
+    interval: 1m
+    input_series:
+      - {series: 'adapos_antenna_inconsistent{instance="r0",antenna="a0",array="north"}', values: 0 1 1 0}
+      - {series: 'adapos_antenna_inconsistent{instance="r1",antenna="a0",array="north"}', values: 0x3}
+      - {series: 'adapos_antenna_inconsistent{instance="r0",antenna="a1",array="north"}', values: 0x3}
+    alert_rule_test:
+      - {eval_time: 75s, alertname: AntennaInconsistent}
+      - eval_time: 2m
+        alertname: AntennaInconsistent
+        exp_alerts:
+          - exp_labels: {severity: warning, antenna: a0, array: north}
+            exp_annotations:
+              summary: Antenna a0 disagrees with the others, and is left out
+              runbook: docs/runbook.md#antennainconsistent
+      - {eval_time: 3m, alertname: AntennaInconsistent}
+
   - name: a site of two antennas has enough while both are up
     interval: 1m
     input_series:

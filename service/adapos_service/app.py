@@ -10,12 +10,13 @@ from importlib.metadata import version
 from time import perf_counter
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from adapos.errors import AdaPosError
+from adapos.errors import AdaPosError, InputError
 from adapos_service.bodies import Budget, Upload
 from adapos_service.guard import OPEN_FOLDER, Guard
 from adapos_service.live_map import add_live_map
@@ -79,7 +80,11 @@ def _api(service: Service, metrics: Metrics) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},  # the default sends the page's address to a web service
         openapi_tags=[{"name": name} for name in ("locate", "state", "operation", "inference protocol")],
         lifespan=lambda _: service.running(),
-        exception_handlers={AdaPosError: _refuse, HTTPException: _not_routed},
+        exception_handlers={
+            AdaPosError: _refuse,
+            RequestValidationError: _invalid,
+            HTTPException: _not_routed,
+        },
     )
     api.state.service, api.state.metrics = service, metrics
     api.include_router(router)
@@ -90,6 +95,11 @@ def _api(service: Service, metrics: Metrics) -> FastAPI:
 
 async def _refuse(request: Request, error: AdaPosError) -> Reply:
     return refusal(error)
+
+
+async def _invalid(request: Request, error: RequestValidationError) -> Reply:
+    fault = error.errors()[0]
+    return refusal(InputError(f"{fault['loc'][-1]}: {fault['msg']}"))
 
 
 async def _not_routed(request: Request, error: HTTPException) -> Response:

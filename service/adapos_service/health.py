@@ -8,14 +8,18 @@ is broken, or if the link is absent or silent while one of these holds:
 - another antenna of its array hears the device clearly;
 - it is the antenna nearest to the device;
 - it has never been heard.
+
+Nothing counts against a disabled antenna. A link that is left out only because the model does not know its
+antenna, or finds it inconsistent, shows that the antenna is up.
 """
 
 from dataclasses import dataclass
 from math import exp
+from typing import Literal
 
 import numpy as np
 
-from adapos.arrays import Bools, Floats
+from adapos.arrays import Bools, Floats, Ints
 from adapos.fix import UNRELIABLE
 from adapos.links import REASONS, Outcome
 from adapos.site import Site
@@ -26,6 +30,10 @@ _STRIKES_OVER_TIME = 3  # enough if they span that time
 _STRIKES_AT_ONCE = 20  # enough even if the site then falls idle
 _RECENT_S = 10.0  # the time constant of availability and level
 _FAINT = 1e-3  # of the power of the snapshot's strongest link
+_EXCLUDED: dict[int, Literal["disabled", "inconsistent"]] = {
+    Outcome.DISABLED: "disabled",
+    Outcome.INCONSISTENT: "inconsistent",
+}
 
 
 @dataclass(slots=True)
@@ -35,7 +43,7 @@ class Health:
     id: str
     up: bool  # false during an outage; an array is up while any of its antennas is
     down_since_s: float | None  # Unix time
-    availability: float | None  # the share of recent snapshots in which it was used
+    availability: float | None  # the share of recent snapshots in which it gave a usable link
     last_seen_s: float | None  # Unix time of its last usable link
     level_db: float | None  # recent mean of 10 log10 mean(|h|^2), in the units that the radio sends
     used: int  # links since the server started, as are the next two
@@ -48,6 +56,9 @@ class AntennaHealth(Health):
     """An antenna's health, and the array that it belongs to. One that stands alone is its own array."""
 
     array: str
+    in_model: bool  # false if there is no model, or if it does not know this antenna and so does not use it
+    excluded: Literal["disabled", "inconsistent"] | None  # why its links are left out; that is no outage
+    recorded_while_disabled: bool
 
 
 class Antennas:
@@ -65,13 +76,21 @@ class Antennas:
         self._recent_used, self._recent_db = np.zeros(count), np.zeros(count)  # sums that decay
         self._strikes = np.zeros(count, np.int64)  # since it was last heard
         self._first_strike_s, self._last_strike_s = np.zeros(count), np.zeros(count)
+        self._excluded: Ints = np.zeros(count, np.int8)
+        self._recorded: Bools = np.zeros(count, bool)
+
+    def exclude(self, outcome: Ints, recorded: Bools) -> None:
+        """The `Outcome` [antennas] that leaves each one out, or 0, and which are `recorded` all the same."""
+        self._excluded, self._recorded = outcome, recorded
+        self._strikes[outcome == Outcome.DISABLED] = 0
 
     def observe(self, heard: Observed, clock_s: float, unix_s: float) -> None:
         """Take in a batch."""
         bins = np.bincount((heard.outcome + self._first_bin).ravel(), minlength=self._links.size)
         counts = bins.reshape(self._links.shape)
         self._links += counts
-        used, times_used = heard.outcome == Outcome.USED, counts[:, Outcome.USED]
+        used = (heard.outcome == Outcome.USED) | (heard.outcome == Outcome.UNKNOWN)
+        times_used = counts[:, Outcome.USED] + counts[:, Outcome.UNKNOWN]
         seen = times_used > 0
         self._last_seen_unix_s[seen] = unix_s
         self._strikes[seen] = 0
@@ -88,27 +107,48 @@ class Antennas:
         rows, columns = used.nonzero()
         self._in_range[heard.slot[rows], columns] = clear[rows, columns]
         if not used[-1].all():
-            heard_later = np.logical_or.accumulate(used[::-1])[::-1]
+            alive = used | ((heard.outcome == self._excluded) & (heard.power > 0))
+            self._strikes[alive.any(0)] = 0
+            heard_later = np.logical_or.accumulate(alive[::-1])[::-1]
             strikes = (self._evidence(heard, clear) & ~heard_later).sum(0)
+            strikes[self._excluded == Outcome.DISABLED] = 0
             self._first_strike_s[self._strikes == 0] = clock_s
             self._last_strike_s[strikes > 0] = clock_s
             self._strikes += strikes
 
-    def report(self, clock_s: float, unix_s: float) -> tuple[list[AntennaHealth], list[Health]]:
+    def expected(self, clock_s: float) -> Bools:
+        """[antennas] those that are neither down nor disabled."""
+        expected: Bools = ~self._down(clock_s) & (self._excluded != Outcome.DISABLED)
+        return expected
+
+    def report(
+        self, clock_s: float, unix_s: float, in_model: Bools
+    ) -> tuple[list[AntennaHealth], list[Health]]:
         """The health of each antenna, and of each array."""
-        lasting = (self._strikes >= _STRIKES_OVER_TIME) & (
-            self._last_strike_s - self._first_strike_s >= _DOWN_AFTER_S
-        )
-        sudden = (self._strikes >= _STRIKES_AT_ONCE) & (clock_s - self._first_strike_s >= _DOWN_AFTER_S)
-        down_since_s = np.where(lasting | sudden, self._first_strike_s + unix_s - clock_s, np.nan)
+        down_since_s = np.where(self._down(clock_s), self._first_strike_s + unix_s - clock_s, np.nan)
         members: dict[str, list[int]] = {}
         for index, array in enumerate(self._arrays):
             members.setdefault(array, []).append(index)
         antennas = [
-            AntennaHealth(name, *self._summary([index], down_since_s), self._arrays[index])
+            AntennaHealth(
+                name,
+                *self._summary([index], down_since_s),
+                self._arrays[index],
+                bool(in_model[index]),
+                _EXCLUDED.get(int(self._excluded[index])),
+                bool(self._recorded[index]),
+            )
             for index, name in enumerate(self._site.ids)
         ]
         return antennas, [Health(name, *self._summary(own, down_since_s)) for name, own in members.items()]
+
+    def _down(self, clock_s: float) -> Bools:
+        lasting = (self._strikes >= _STRIKES_OVER_TIME) & (
+            self._last_strike_s - self._first_strike_s >= _DOWN_AFTER_S
+        )
+        sudden = (self._strikes >= _STRIKES_AT_ONCE) & (clock_s - self._first_strike_s >= _DOWN_AFTER_S)
+        down: Bools = lasting | sudden
+        return down
 
     def _evidence(self, heard: Observed, clear: Bools) -> Bools:
         """[snapshots, antennas] true where an unused link counts against its antenna."""
@@ -139,5 +179,5 @@ class Antennas:
             float(self._recent_db[members].sum()) / used if used > 1e-100 else None,
             links[Outcome.USED],
             links[Outcome.MISSING],
-            {reason: links[outcome] for outcome, reason in REASONS.items() if outcome != Outcome.UNKNOWN},
+            {reason: links[outcome] for outcome, reason in REASONS.items()},
         )

@@ -9,7 +9,8 @@ from adapos.errors import InputError
 from adapos.fix import Fix
 from adapos.snapshot import Snapshot
 from adapos_service import inference, messages
-from adapos_service.messages import LocateRequest
+from adapos_service.gathering import Report, Result
+from adapos_service.messages import LocateRequest, ReportRequest
 from adapos_service.replies import Failure, Reply
 from adapos_service.service import Service
 from adapos_service.work import Work
@@ -25,6 +26,13 @@ class BatchResponse(msgspec.Struct):
 
     # msgspec cannot describe a union of two kinds of object by itself.
     results: list[Annotated[Any, msgspec.Meta(extra_json_schema={"anyOf": _FIX_OR_FAILURE})]]
+
+
+class ReportResponse(msgspec.Struct):
+    """What became of a report. Only the one that completes its snapshot has the fix."""
+
+    result: Result
+    fix: Fix | None = None
 
 
 async def locate(service: Service, headers: Mapping[bytes, bytes], body: bytes) -> Reply:
@@ -45,6 +53,23 @@ async def locate_batch(service: Service, headers: Mapping[bytes, bytes], body: b
     return Reply(msgspec.json.encode(BatchResponse(results)))
 
 
+async def report(service: Service, headers: Mapping[bytes, bytes], body: bytes) -> Reply:
+    """Take some links of a snapshot, from a radio that reports separately."""
+    request, pipeline = messages.decode(body, ReportRequest), service.pipeline
+    if not request.links:
+        raise InputError("links: a report needs at least one")
+    snapshot, _ = _read(service, request)
+    links = snapshot.links
+    if snapshot.unknown:
+        links = links.only(links.antenna[0] < len(pipeline.site.ids))
+        pipeline.unknown_links += len(snapshot.unknown)
+    result, answered = service.gatherer.add(
+        Report(links, request.device or None, request.burst, request.time_s)
+    )
+    fix = None if answered is None else snapshot.with_unknown((await answered)[0].fixes[0])
+    return Reply(msgspec.json.encode(ReportResponse(result, fix)))
+
+
 async def infer(service: Service, headers: Mapping[bytes, bytes], body: bytes) -> Reply:
     """Locate a batch of tensors, in JSON or binary (Open Inference Protocol)."""
     site, max_batch = service.pipeline.site, service.settings.max_batch
@@ -63,15 +88,15 @@ async def infer(service: Service, headers: Mapping[bytes, bytes], body: bytes) -
 HANDLERS: dict[str, Handler] = {
     "/v1/locate": locate,
     "/v1/locate/batch": locate_batch,
+    "/v1/reports": report,
     **{f"{path}/infer": infer for path in inference.MODEL_PATHS},
 }
 
 
 def _read(service: Service, request: LocateRequest) -> tuple[Snapshot, Work]:
-    locator = service.pipeline.locator
-    snapshot = messages.to_snapshot(
-        request, service.pipeline.site, bool(locator and locator.info.needs_delay)
-    )
+    pipeline = service.pipeline
+    needs_delay = bool(pipeline.locator and pipeline.locator.info.needs_delay)
+    snapshot = messages.to_snapshot(request, pipeline.site, needs_delay, pipeline.needs_phase)
     return snapshot, Work(snapshot.links, [request.device or None], [request.time_s])
 
 

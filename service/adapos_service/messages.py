@@ -1,8 +1,8 @@
-"""The JSON bodies of `/v1/locate` and `/v1/locate/batch`, and their way to arrays."""
+"""The JSON bodies of `/v1/locate`, `/v1/locate/batch` and `/v1/reports`, and their way to arrays."""
 
 import struct
 from collections.abc import Sequence
-from math import nan
+from math import nan, sqrt
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -18,14 +18,18 @@ from adapos.snapshot import Snapshot
 from adapos_service.settings import MAX_DEVICE_CHARACTERS, MAX_LINKS, MAX_VALUES
 
 Decoded = TypeVar("Decoded")
+_Values = tuple[float | None, ...]
 
 
 class Link(Struct, forbid_unknown_fields=True, gc=False):
     """One antenna's channel. NaN, Infinity or null among its numbers rejects this link alone."""
 
     antenna: str
-    re: tuple[float | None, ...]
-    im: tuple[float | None, ...]
+    re: _Values | None = None
+    im: Annotated[_Values, Meta(description="May be left out where the site has no phase.")] | None = None
+    power: Annotated[_Values, Meta(description="re^2 + im^2, in place of both, on such a site.")] | None = (
+        None
+    )
     delay_s: Annotated[float | None, Meta(description="When the first tap starts.")] | UnsetType = UNSET
 
 
@@ -36,6 +40,12 @@ class LocateRequest(Struct, forbid_unknown_fields=True, gc=False):
     device: Annotated[str, Meta(max_length=MAX_DEVICE_CHARACTERS)] | None = None
     time_s: float | None = None
     domain: Domain | None = None
+
+
+class ReportRequest(LocateRequest):
+    """Some links of a snapshot. A device's reports are gathered by `burst`, `time_s` or their arrival."""
+
+    burst: Annotated[int, Meta(ge=0, le=2**63 - 1)] | None = None
 
 
 class BatchRequest(Struct, forbid_unknown_fields=True):
@@ -78,7 +88,7 @@ def decode_batch(body: bytes, max_batch: int, length: int) -> Sequence[LocateReq
     return decoded
 
 
-def to_snapshot(request: LocateRequest, site: Site, needs_delay: bool) -> Snapshot:
+def to_snapshot(request: LocateRequest, site: Site, needs_delay: bool, needs_phase: bool) -> Snapshot:
     """The request's links as arrays."""
     links, domain = request.links, request.domain or site.default_domain
     if len(links) > MAX_LINKS:
@@ -91,11 +101,14 @@ def to_snapshot(request: LocateRequest, site: Site, needs_delay: bool) -> Snapsh
     parts: list[bytes] = []
     wrong_length = []
     for slot, link in enumerate(links):
+        re, im = link.re, link.im
+        if re is None or im is None or link.power is not None:
+            re, im = _magnitudes(link, slot, needs_phase), (0.0,) * length
         try:
-            parts += pack(*link.re), pack(*link.im)
+            parts += pack(*re), pack(*im)
         except (struct.error, OverflowError):  # the wrong length, a null, or past float32
             parts += [pack(*[nan] * length)] * 2
-            if not len(link.re) == len(link.im) == length:
+            if not len(re) == len(im) == length:
                 wrong_length.append(slot)
     planes = np.frombuffer(b"".join(parts), np.float32).reshape(len(links), 2, length)
     values = np.empty((len(links), length), np.complex64)
@@ -108,6 +121,23 @@ def check_time(time_s: float | None) -> None:
     """A time in another unit would spoil the track, and the recording for training."""
     if time_s is not None and not abs(time_s) <= LATEST_S:
         raise InputError(f"time_s: expected Unix or relative seconds, at most {LATEST_S:g}; is it in ms?")
+
+
+def _magnitudes(link: Link, slot: int, needs_phase: bool) -> _Values:
+    """The values of a link that does not have just `re` and `im`."""
+    if link.power is not None and (link.re is not None or link.im is not None):
+        raise InputError(f"links[{slot}].power: it takes the place of re and im, so send one or the other")
+    values = link.re if link.power is None else link.power
+    if values is None:
+        raise InputError(f"links[{slot}]: expected `re` and `im`, or with no phase `re` or `power`")
+    if needs_phase:
+        raise InputError(
+            f"links[{slot}].{'im' if link.power is None else 'power'}: this server needs phase, as `re` and "
+            '`im`; magnitudes need a site file that says "phase": false, and a model trained on them'
+        )
+    if link.power is None:
+        return values
+    return tuple([None if power is None or power < 0 else sqrt(power) for power in values])
 
 
 def _delays(links: Sequence[Link], required: bool) -> Floats | None:

@@ -57,15 +57,33 @@ class _ServiceCollector(Collector):
         yield from self._antennas()
         yield from self._fixes()
         yield from self._load()
+        yield from self._gathering()
         yield from self._model()
         yield from self._recording()
 
     def _antennas(self) -> Iterator[Metric]:
-        antennas, arrays = self._service.pipeline.monitor.health()
+        antennas, arrays = self._service.pipeline.health()
         yield from _health(
             "antenna", ["antenna", "array"], [([each.id, each.array], each) for each in antennas]
         )
         yield from _health("array", ["array"], [([each.id], each) for each in arrays])
+        for suffix, meaning, values in (
+            (
+                "disabled",
+                "1 while the operator leaves it out.",
+                [each.excluded == "disabled" for each in antennas],
+            ),
+            (
+                "inconsistent",
+                "1 while it is left out for disagreeing with the others.",
+                [each.excluded == "inconsistent" for each in antennas],
+            ),
+            ("in_model", "0 if the served model does not use it.", [each.in_model for each in antennas]),
+        ):
+            family = GaugeMetricFamily(f"adapos_antenna_{suffix}", meaning, labels=["antenna", "array"])
+            for antenna, value in zip(antennas, values, strict=True):
+                family.add_metric([antenna.id, antenna.array], value)
+            yield family
         links = CounterMetricFamily(
             "adapos_antenna_links",
             "Snapshots, by what became of this link.",
@@ -106,6 +124,19 @@ class _ServiceCollector(Collector):
             "adapos_stream_listeners", "Open streams of fixes.", len(pipeline.feed.listeners)
         )
 
+    def _gathering(self) -> Iterator[Metric]:
+        gatherer = self._service.gatherer
+        yield _counter_by("result", "adapos_reports", "Reports from separate radios.", gatherer.results)
+        yield _counter_by(
+            "ending", "adapos_gathered_snapshots", "Snapshots made of reports.", gatherer.endings
+        )
+        yield CounterMetricFamily(
+            "adapos_gathered_snapshots_dropped", "Those that were not located.", gatherer.dropped
+        )
+        yield GaugeMetricFamily(
+            "adapos_gathering_snapshots", "Snapshots that wait for reports.", gatherer.open
+        )
+
     def _model(self) -> Iterator[Metric]:
         locator, file = self._service.pipeline.locator, self._service.model_file
         info = GaugeMetricFamily("adapos_model_info", "The model that is served.", labels=["model", "frame"])
@@ -137,7 +168,7 @@ def _health(subject: str, labels: list[str], members: Sequence[tuple[list[str], 
     for suffix, field, unknown, meaning in (
         ("up", "up", nan, "0 during an outage."),
         ("down_since_timestamp_seconds", "down_since_s", 0, "When its outage began; 0 while it is up."),
-        ("availability_ratio", "availability", nan, "The share of recent snapshots in which it was used."),
+        ("availability_ratio", "availability", nan, "The share of recent snapshots with a usable link."),
         ("last_seen_timestamp_seconds", "last_seen_s", 0, "When it last gave a usable link; 0 for never."),
         ("level_db", "level_db", nan, "The recent power of its links."),
     ):

@@ -9,7 +9,7 @@ from time import monotonic, time
 
 import numpy as np
 
-from adapos.arrays import Bools
+from adapos.arrays import Bools, Ints
 from adapos.site import Site
 from adapos_service.health import AntennaHealth, Antennas, Health
 from adapos_service.quality import Quality
@@ -27,6 +27,7 @@ class Monitor:
         self._pending: list[Observed] = []
         self._pending_links = 0
         self._first_s = self._last_s = 0.0  # when the pending batches came
+        self.expected: Bools = np.ones(len(site.ids), bool)  # [antennas] neither down nor disabled
 
     def observe(self, batch: Observed) -> None:
         clock_s = monotonic()
@@ -38,10 +39,16 @@ class Monitor:
         self._pending.append(batch)
         self._pending_links += batch.outcome.size
 
-    def health(self) -> tuple[list[AntennaHealth], list[Health]]:
+    def exclude(self, outcome: Ints, recorded: Bools) -> None:
+        """Take note of the antennas that are left out from now on."""
+        self._settle()
+        self._antennas.exclude(outcome, recorded)
+        self.expected = self._antennas.expected(monotonic())
+
+    def health(self, in_model: Bools) -> tuple[list[AntennaHealth], list[Health]]:
         """The health of each antenna, and of each array."""
         self._settle()
-        return self._antennas.report(monotonic(), time())
+        return self._antennas.report(monotonic(), time(), in_model)
 
     def quality(self) -> Quality:
         self._settle()
@@ -55,5 +62,6 @@ class Monitor:
             *(np.concatenate([getattr(batch, key.name) for batch in batches]) for key in fields(Observed))
         )
         self._antennas.observe(together, self._last_s, time() - (monotonic() - self._last_s))
+        self.expected = self._antennas.expected(monotonic())
         self._quality.observe(together, self._last_s)
         self._quality.batch_sizes.observe(np.array([len(batch.status) for batch in batches]))

@@ -10,8 +10,8 @@ from adapos.fix import Fix
 from adapos.site import Site
 from adapos_service import inference
 from adapos_service.guard import OPEN_PATHS
-from adapos_service.locating import HANDLERS, BatchResponse
-from adapos_service.messages import BatchRequest, LocateRequest
+from adapos_service.locating import HANDLERS, BatchResponse, ReportResponse
+from adapos_service.messages import BatchRequest, LocateRequest, ReportRequest
 from adapos_service.replies import Failure
 from adapos_service.tensors import InferRequest, InferResponse
 
@@ -30,7 +30,7 @@ def complete_openapi(app: FastAPI, site: Site) -> dict[str, Any]:
     document = FastAPI.openapi(app)
     length = site.length(site.default_domain)
     pulse = np.eye(1, length, length // 4)[0].tolist()
-    snapshot = {"links": [{"antenna": site.ids[0], "re": pulse, "im": [0] * length, "delay_s": 0}]}
+    snapshot = {"links": [{"antenna": site.ids[0], "re": pulse, "im": pulse, "delay_s": 0}]}
     tensors = [
         {"name": "cir", "datatype": "FP32", "shape": [1, 1, length, 2], "data": np.repeat(pulse, 2).tolist()},
         {"name": "antenna", "datatype": "INT64", "shape": [1, 1], "data": [0]},
@@ -39,6 +39,7 @@ def complete_openapi(app: FastAPI, site: Site) -> dict[str, Any]:
     for path, tag, request, response, example in (
         ("/v1/locate", "locate", LocateRequest, Fix, snapshot),
         ("/v1/locate/batch", "locate", BatchRequest, BatchResponse, {"snapshots": [snapshot]}),
+        ("/v1/reports", "locate", ReportRequest, ReportResponse, {"device": "agv-7", "burst": 1, **snapshot}),
         (
             f"{inference.MODEL_PATHS[0]}/infer",
             "inference protocol",

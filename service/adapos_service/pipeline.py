@@ -14,7 +14,9 @@ from adapos.locator import Locator
 from adapos.site import Site
 from adapos.taps import Taps, TapWindow
 from adapos_service.devices import Device, Devices, Sighting, find_frozen, fingerprint
+from adapos_service.exclusions import Exclusions
 from adapos_service.feed import Feed
+from adapos_service.health import AntennaHealth, Health
 from adapos_service.monitor import Monitor
 from adapos_service.recorder import Recorder
 from adapos_service.settings import Settings
@@ -34,6 +36,7 @@ class Pipeline:
         self.locator = locator
         self.devices = Devices(len(site.ids), settings.max_devices)
         self.monitor = Monitor(site, self.devices.in_range)
+        self.exclusions = Exclusions(site, self.monitor.exclude)
         self.unknown_links = 0
         self.feed = Feed(settings.max_listeners)
         self.recorder = Recorder(site, settings.record, settings) if settings.record else None
@@ -46,8 +49,15 @@ class Pipeline:
         return (self.locator.site if self.locator else self.site).phase
 
     def swap(self, locator: Locator) -> None:
-        """Answer the next batch with another model."""
+        """Answer the next batch with another model, which judges afresh which antennas are inconsistent."""
         self.locator = locator
+        self.exclusions.set_inconsistent(np.zeros(len(self.site.ids), bool))
+
+    def health(self) -> tuple[list[AntennaHealth], list[Health]]:
+        """The health of each antenna, and of each array."""
+        return self.monitor.health(
+            self.locator.in_model if self.locator else np.zeros(len(self.site.ids), bool)
+        )
 
     def process(self, batch: Sequence[Work]) -> list[Answer]:
         """Answer work that has one domain, and `delay_s` in all or none."""
@@ -60,7 +70,8 @@ class Pipeline:
 
         if any(names):
             self._reject_frozen(links, in_site_order, devices, times_s)
-        taps, fixes = self._locate(links)
+        admitted = self.exclusions.for_locating(links)
+        taps, fixes = self._locate(admitted)
         outcome = in_site_order(fixes.outcome, Outcome.MISSING)
 
         model = self.locator.id if self.locator else None
@@ -71,11 +82,14 @@ class Pipeline:
             sightings = list(map(Sighting, names, times_s, [unix_s] * len(names), described))
             self._follow(devices, sightings)
 
-        self.unknown_links += int(np.count_nonzero(fixes.outcome == Outcome.UNKNOWN.value))
+        if unknown := np.count_nonzero(fixes.outcome == Outcome.UNKNOWN.value):
+            # Those that only the model does not know are counted with their antennas.
+            self.unknown_links += int(unknown - np.count_nonzero(outcome == Outcome.UNKNOWN.value))
         self.monitor.observe(self._observed(taps, fixes, outcome, in_site_order, devices))
-        self.samples.append(links[np.zeros(1, np.intp)])  # a copy, so that the batch is not kept alive
+        self.samples.append(admitted[np.zeros(1, np.intp)])  # a copy, so that the batch is not kept alive
         if self.recorder:
-            self.recorder.add(links, names, [unix_s if time_s is None else time_s for time_s in times_s])
+            stamps_s = [unix_s if time_s is None else time_s for time_s in times_s]
+            self.recorder.add(self.exclusions.for_recording(links), names, stamps_s)
 
         answers, start = [], 0
         for work in batch:

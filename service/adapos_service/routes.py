@@ -1,4 +1,4 @@
-"""The routes that read the service's state. All are coroutines: that state belongs to the event loop."""
+"""The routes about the service's state. All are coroutines: that state belongs to the event loop."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -97,8 +97,33 @@ async def model(service: Served) -> ModelReport:
 @router.get("/v1/antennas", tags=["state"])
 async def antennas(service: Served) -> HealthReport:
     """Each antenna's and array's recent health."""
-    monitor = service.pipeline.monitor
-    return HealthReport(time(), *monitor.health(), monitor.quality().recent(monotonic()))
+    pipeline = service.pipeline
+    return HealthReport(time(), *pipeline.health(), pipeline.monitor.quality().recent(monotonic()))
+
+
+async def _antenna(service: Served, antenna: str) -> int:
+    if (index := service.pipeline.site.index.get(antenna)) is None:
+        raise RefusedError(404, f"antenna: {antenna!r:.80} is not in the site")
+    return index
+
+
+Chosen = Annotated[int, Depends(_antenna)]
+
+
+@router.post("/v1/antennas/{antenna:path}/disable", tags=["operation"])
+async def disable(service: Served, index: Chosen, record: bool = False) -> AntennaHealth:
+    """Leave an antenna out until it is enabled or the server restarts. With `record`, still record it."""
+    if record and service.pipeline.recorder is None:
+        raise RefusedError(409, "record: this server was started without --record")
+    service.pipeline.exclusions.disable(index, record=record)
+    return service.pipeline.health()[0][index]
+
+
+@router.post("/v1/antennas/{antenna:path}/enable", tags=["operation"])
+async def enable(service: Served, index: Chosen) -> AntennaHealth:
+    """Use an antenna again."""
+    service.pipeline.exclusions.enable(index)
+    return service.pipeline.health()[0][index]
 
 
 @router.get("/v1/positions", tags=["state"], response_model=Positions)

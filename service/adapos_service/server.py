@@ -57,7 +57,7 @@ class Server(uvicorn.Server):
         self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.service.drain()
+        await self.service.drain()
         await super().shutdown(sockets)
 
     def run_as_process(self) -> None:

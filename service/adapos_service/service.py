@@ -9,6 +9,7 @@ from adapos.errors import InputError
 from adapos.model_file import EMBEDDED_MODEL
 from adapos.site import Site
 from adapos_service.batcher import Batcher
+from adapos_service.gathering import Gatherer
 from adapos_service.pipeline import Pipeline
 from adapos_service.settings import Settings
 from adapos_service.swapping import ModelFile
@@ -23,7 +24,9 @@ class Service:
         self.settings = settings
         if settings.record_keep_newest and settings.record is None:
             raise InputError("--record-keep-newest has no effect without --record")
-        for key in ("record_max_mb", "max_body_mb", "deadline_s"):
+        if settings.record_disabled and not (settings.record and settings.disable):
+            raise InputError("--record-disabled has no effect without --record and --disable")
+        for key in ("record_max_mb", "max_body_mb", "deadline_s", "gather_wait_s", "gather_window_s"):
             if not getattr(settings, key) > 0:
                 raise InputError(f"--{key.replace('_', '-')}: expected a number above 0")
         site = Site.load(settings.site) if settings.site else None
@@ -35,9 +38,14 @@ class Service:
         elif settings.record is None:
             log.warning("with no model and no --record, this server only watches the antennas' health")
         self.pipeline = Pipeline(site, locator, settings)
+        for name in settings.disable:
+            if name not in site.index:
+                raise InputError(f"--disable: the site has no antenna {name!r}")
+            self.pipeline.exclusions.disable(site.index[name], record=settings.record_disabled)
         self.batcher = Batcher(
             self.pipeline.process, max_queue=settings.max_queue, deadline_s=settings.deadline_s
         )
+        self.gatherer = Gatherer(self.pipeline, self.batcher, settings)
         self.ready = False
 
     @asynccontextmanager
@@ -52,11 +60,13 @@ class Service:
         finally:
             if watching:
                 watching.cancel()
+            await self.gatherer.finish()
             if recorder and recording:
                 recorder.stop()
                 await recording
 
-    def drain(self) -> None:
-        """Stop being ready and end the streams. Requests that have begun are still answered."""
+    async def drain(self) -> None:
+        """Stop being ready, locate what is half gathered, and end the streams. Begun requests go on."""
         self.ready = False
+        await self.gatherer.finish()
         self.pipeline.feed.close()

@@ -27,6 +27,10 @@ class Settings:
     record: Path | None = None
     record_max_mb: float = 2000.0
     record_keep_newest: bool = False
+    disable: tuple[str, ...] = ()
+    record_disabled: bool = False
+    gather_wait_s: float = 0.25
+    gather_window_s: float = 0.05
     max_body_mb: float = 16.0
     max_batch: int = 1024
     max_queue: int = 2048

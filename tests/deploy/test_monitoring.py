@@ -128,6 +128,7 @@ def outage(tmp_path_factory):
         for replica in replicas:
             replica.headers["authorization"] = f"Bearer {KEY}"
             locate(replica, snapshot())
+        replicas[1].post("/v1/antennas/a1/disable").raise_for_status()
         began_s = time.time()
         models[0].write_bytes(b"half a model")
         stack.enter_context(traffic(*replicas))
@@ -165,6 +166,7 @@ def test_the_panels_tell_the_outage_although_the_replicas_disagree(outage):
     assert shown(prometheus, "Rejected links").keys() == {"a0 non_finite", "unknown"}
     used = {"used, mean": 1.5, "up": 2, "installed": 4}
     assert shown(prometheus, "Antennas behind a fix") == pytest.approx(used, abs=0.15)
+    assert shown(prometheus, "Left out") == {"a1 (north) disabled": 1}
     assert shown(prometheus, "Servers up") == {"Servers up": 2}
     assert shown(prometheus, "Unreliable fixes")["unreliable"] == pytest.approx(1 / 8, abs=0.08)
     assert shown(prometheus, "Usable fixes")["Usable fixes"] == pytest.approx(7 / 8, abs=0.08)

@@ -18,11 +18,13 @@ LETTERS = {
     "-": Outcome.MISSING,
     "0": Outcome.SILENT,
     "!": Outcome.NOISE,
+    "?": Outcome.INCONSISTENT,
+    "n": Outcome.UNKNOWN,
 }
 
 
 class Story:
-    """Snapshots at 2 Hz, as a letter for each antenna: Used, faint, - missing, 0 silent or ! broken."""
+    """Snapshots at 2 Hz, as one of `LETTERS` for each antenna. The link of an f is faint."""
 
     def __init__(self, site=SITE):
         self.antennas, self.now_s = Antennas(site, np.zeros((3, 4), bool)), 100.0
@@ -40,7 +42,7 @@ class Story:
         return self
 
     def report(self):
-        return self.antennas.report(self.now_s, self.now_s)
+        return self.antennas.report(self.now_s, self.now_s, np.ones(4, bool))
 
     def down(self):
         return [each.id for each in self.report()[0] if not each.up]
@@ -64,6 +66,23 @@ def test_an_array_is_down_when_all_its_antennas_are():
 
 def test_an_antenna_that_never_worked_is_down():
     assert Story().tell(5, "UU-U").down() == ["a2"]
+
+
+def test_a_disabled_antenna_is_never_down_and_an_inconsistent_one_only_if_it_falls_silent():
+    story = Story().tell(5, "UUUU").tell(5, "UU-U")
+    story.antennas.exclude(np.array([0, 0, Outcome.DISABLED, Outcome.INCONSISTENT]), np.zeros(4, bool))
+    assert story.down() == []
+    assert story.tell(10, "UU-?").down() == []
+    assert story.antennas.expected(story.now_s).tolist() == [True, True, False, True]
+    assert story.tell(5, "UU--").down() == ["a3"]
+    assert story.tell(0.5, "UU-?").down() == []
+
+
+def test_an_antenna_that_the_model_does_not_know_is_watched_like_any_other():
+    story = Story().tell(10, "UUUn")
+    assert story.down() == []
+    assert story.report()[0][3].level_db == pytest.approx(20)
+    assert story.tell(5, "UUU0").down() == ["a3"]
 
 
 def test_an_idle_site_is_no_outage():

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -124,6 +125,19 @@ def test_a_site_with_no_model_and_no_positions_still_shows_its_antennas(browser,
             expect(page.locator("#model")).to_have_text("No model yet")
             expect(page.locator("#array-list .antenna.up")).to_have_text(list(SITE.ids))
             expect(page.locator("#device-list")).to_contain_text("no fix")
+
+
+def test_it_shows_the_antennas_that_are_left_out(browser, averaging, tmp_path):
+    SITE.changed(antennas=[*SITE.antennas, Antenna(id="added")]).save(tmp_path / "site.json")
+    with serving(model=averaging, site=tmp_path / "site.json", disable=("a0",)) as http:
+        http.server.service.pipeline.exclusions.set_inconsistent(np.arange(5) == 2)
+        locate(http, snapshot(antennas=[*SITE.ids, "added"]))
+        with visit(browser, http.server.url) as page:
+            for state, ids in {"disabled": ["a0"], "inconsistent": ["a2"], "unused": ["added"]}.items():
+                expect(page.locator(f"#array-list .antenna.{state}")).to_have_text(ids)
+            expect(page.locator("#array-list .name.up")).to_have_text(["north", "a3"])
+            expect(page.locator("#notice")).to_contain_text("disagreeing with the other antennas: a2")
+            expect(page.locator("#antennas-up")).to_have_text("5 of 5")
 
 
 @pytest.fixture

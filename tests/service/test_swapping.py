@@ -107,3 +107,13 @@ def test_a_model_that_needs_delays_requires_them_on_every_link(averaging, tmp_pa
         body["links"][1]["delay_s"] = None
         assert locate(http, body)["antennas"]["rejected"] == {"a1": "non_finite"}
         assert locate(http, {"links": []})["status"] == "no_fix"
+
+
+def test_a_model_that_was_served_before_can_come_back_although_it_now_disagrees(averaging, tmp_path):
+    path = shutil.copy(averaging, tmp_path / "model.onnx")
+    with serving(model=path) as http:
+        path.write_bytes(variant(averaging, 5))  # with no traffic yet, nothing speaks against it
+        eventually(lambda: metric(http, "adapos_model_swaps_total", result="swapped") == 1)
+        assert [locate(http, snapshot())["position"]["x"] for _ in range(10)] == [6] * 10
+        shutil.copy(averaging, path)
+        eventually(lambda: locate(http, snapshot())["position"]["x"] == 1)

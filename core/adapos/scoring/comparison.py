@@ -96,7 +96,8 @@ def _along_tracks(recording: Recording, most: int | None) -> Ints:
         return rows
     stretch = min(_STRETCH, most)
     starts = np.linspace(0, len(rows) - stretch, most // stretch).astype(np.int64)
-    return rows[(starts[:, None] + np.arange(stretch)).ravel()]
+    sample: Ints = rows[(starts[:, None] + np.arange(stretch)).ravel()]
+    return sample
 
 
 def _halves(locator: Locator, ids: list[str]) -> tuple[list[str], list[str]]:

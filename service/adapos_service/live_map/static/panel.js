@@ -21,6 +21,8 @@ export function showPanel(state) {
 function notice({ model, health, scene, deviceCount }) {
   if (model.refused_file) return `The new model file is not served: ${model.refused_file}`;
   if (["full", "failing"].includes(model.recording)) return `The recording is ${model.recording}.`;
+  const inconsistent = health.antennas.filter(({ excluded }) => excluded === "inconsistent").map(({ id }) => id);
+  if (inconsistent.length) return `Left out for disagreeing with the other antennas: ${inconsistent.join(", ")}`;
   if (scene) return "Click an antenna or an array to switch it off, and watch the ellipses grow.";
   if (!health.recent.snapshots_per_s) return "No snapshots are arriving.";
   if (!model.id) return `Snapshots are ${model.recording ? "being recorded" : "arriving"}. Positions need a model.`;

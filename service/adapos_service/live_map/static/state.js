@@ -50,10 +50,15 @@ export class State {
     });
   }
 
-  /** The state of one antenna, or the one that sums up several: off, down, unheard, patchy or up. */
+  /** The state of one antenna, or of several together: off, disabled, down, inconsistent, unused, unheard, patchy or up. */
   condition(ids) {
     const conditions = new Set(ids.map((id) => this.#conditionOf(id)));
     if (conditions.size === 1) return [...conditions][0];
+    if (conditions.has("inconsistent")) return "inconsistent";
+    if (conditions.has("disabled") || conditions.has("unused")) {
+      const rest = ids.filter((id) => !["disabled", "unused"].includes(this.#conditionOf(id)));
+      return rest.length ? this.condition(rest) : "disabled";
+    }
     return conditions.has("up") || conditions.has("patchy") ? "patchy" : "down";
   }
 
@@ -63,9 +68,11 @@ export class State {
   }
 
   #conditionOf(id) {
-    const { up, availability } = this.health.byId.get(id);
+    const { up, availability, excluded, in_model: inModel } = this.health.byId.get(id);
     if (this.demo.off.includes(id)) return "off";
     if (!up) return "down";
+    if (excluded) return excluded;
+    if (this.model.id && !inModel) return "unused";
     if (availability === null) return "unheard";
     return availability < PATCHY_BELOW ? "patchy" : "up";
   }
