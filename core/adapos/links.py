@@ -168,9 +168,10 @@ def find_phaseless(values: Complexes, usable: Bools) -> Bools | None:
     A few values may be real by chance, so short links are judged only together with their whole snapshot.
     """
     length = values.shape[-1]
-    if np.count_nonzero(values.imag[..., length // 2]) == usable.size:
+    total = np.einsum("slt->sl", values.imag)  # far quicker than `any`, and seldom 0 by chance
+    if np.count_nonzero(total) == total.size:
         return None
-    real: Bools = usable & (values.imag[..., length // 2] == 0)
+    real: Bools = usable & (total == 0)
     real[real] = ~values[real].imag.any(-1)
     if length < _FEWEST_TAPS_TO_JUDGE:
         real &= ((real == usable).all(1) & (length * real.sum(1) >= _FEWEST_TAPS_TO_JUDGE))[:, None]
