@@ -32,6 +32,7 @@ class Outcome(IntEnum):
     FROZEN = 7
     INCONSISTENT = 8
     DISABLED = 9
+    NO_PHASE = 10
 
 
 REASONS = {outcome.value: outcome.name.lower() for outcome in Outcome if outcome > Outcome.MISSING}
@@ -76,6 +77,32 @@ class Links:
                 rejected[slots] = part.rejected
             start += count
         return cls(values, antenna, first.domain, None if first.delay_s is None else delay_s, rejected)
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Self]) -> Self:
+        """The links of all `parts`, which have the same snapshots and domain. A `delay_s` left out is 0."""
+
+        def joined(arrays: list[NDArray[Any] | None], dtype: type) -> NDArray[Any] | None:
+            if all(array is None for array in arrays):
+                return None
+            pairs = zip(parts, arrays, strict=True)
+            return np.hstack(
+                [np.zeros(part.antenna.shape, dtype) if own is None else own for part, own in pairs]
+            )
+
+        return cls(
+            np.hstack([part.values for part in parts]),
+            np.hstack([part.antenna for part in parts]),
+            parts[0].domain,
+            joined([part.delay_s for part in parts], np.float64),
+            joined([part.rejected for part in parts], np.int8),
+        )
+
+    def only(self, slots: Bools) -> "Links":
+        """Each snapshot with just the links that `slots` [links] picks."""
+        delay_s = None if self.delay_s is None else self.delay_s[:, slots]
+        rejected = None if self.rejected is None else self.rejected[:, slots]
+        return Links(self.values[:, slots], self.antenna[:, slots], self.domain, delay_s, rejected)
 
 
 class SiteOrder:
@@ -133,6 +160,22 @@ def find_noise(cir: Complexes, levels: Levels, usable: Bools) -> Bools:
         floor = median_of(np.square(quartile, dtype=np.float64) / -np.log(0.75), usable[rows] & ~even[rows])
         even[rows] &= levels.power[rows] > _LOUD_OVER_FLOOR * floor[:, None]
     return even
+
+
+def find_phaseless(values: Complexes, usable: Bools) -> Bools | None:
+    """[snapshots, links] the `usable` links that are purely real, as magnitudes are. Mostly None, for none.
+
+    A few values may be real by chance, so short links are judged only together with their whole snapshot.
+    """
+    length = values.shape[-1]
+    total = np.einsum("slt->sl", values.imag)  # far quicker than `any`, and seldom 0 by chance
+    if np.count_nonzero(total) == total.size:
+        return None
+    real: Bools = usable & (total == 0)
+    real[real] = ~values[real].imag.any(-1)
+    if length < _FEWEST_TAPS_TO_JUDGE:
+        real &= ((real == usable).all(1) & (length * real.sum(1) >= _FEWEST_TAPS_TO_JUDGE))[:, None]
+    return real
 
 
 def median_of(values: Floats, among: Bools) -> Floats:
