@@ -23,8 +23,13 @@ def train(
     recordings: Annotated[
         list[Path], Argument(metavar="RECORDING...", help=".npz files, or folders of them.")
     ],
-    site: Annotated[Path, Option(metavar="SITE", help="The site file.")],
     out: Out,
+    site: Annotated[
+        Path | None, Option("--site", metavar="SITE", help="The site file.  [default: that of --from]")
+    ] = None,
+    old: Annotated[
+        Path | None, Option("--from", metavar="OLD.onnx", help="Keep this model's frame, to swap in live.")
+    ] = None,
     preset: Annotated[str, Option(help="default, or paper for the published recipe.")] = "default",
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
     minutes: Annotated[float | None, Option(help="Time budget.  [default: the preset's own]")] = None,
@@ -43,26 +48,35 @@ def train(
 
     The run is saved as MODEL.checkpoint beside the model. If it is interrupted, the same command resumes it.
     """
-    from adapos import Recording, Site
+    from adapos import InputError, Locator, Recording, Site
     from adapos.files import check_replaceable
 
-    check_replaceable(out, _ONNX_START, force=force, inputs=[site, *recordings])
-    recording = Recording.load(recordings, Site.load(site), labels=not no_labels)
+    check_replaceable(out, _ONNX_START, force=force, inputs=filter(None, [site, old, *recordings]))
+    described = Site.load(site) if site else None
+    predecessor = Locator(old, site=described) if old else None
+    if (described := described or (predecessor and predecessor.site)) is None:
+        raise InputError("give the site file with --site, or a model of the site with --from")
+    recording = Recording.load(recordings, described, labels=not no_labels)
 
     import adapos_export
     from adapos_training.fit import fit
     from adapos_training.presets import preset_named
+    from adapos_training.succession import succeeding
+    from adapos_training.team import leads
 
     chosen = _with_dropout(preset_named(preset), dropout, dropout_unit).resized(width=width, layers=layers)
     if steps:
         chosen = replace(chosen, steps=lambda _: steps)
+    if predecessor:
+        chosen = succeeding(predecessor, chosen)
     logger = logging.getLogger("adapos_training")
     logger.addHandler(logging.StreamHandler(sys.stderr))
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if leads() else logging.ERROR)
     path = out.with_name(out.name.removesuffix(".onnx") + ".checkpoint")
     checkpoint = fit(recording, chosen, seed=seed, minutes=minutes, checkpoint=path, show_progress=True)
-    adapos_export.export(checkpoint, chosen, out)
-    print(_summary(out, checkpoint.finished()[1]))
+    if leads():
+        adapos_export.export(checkpoint, chosen, out)
+        print(_summary(out, checkpoint.finished()[1]))
 
 
 def export(

@@ -67,15 +67,18 @@ class Fixes:
     radius95: Floats  # [snapshots]
     status: Ints  # [snapshots] index in `STATUSES`
     outcome: Ints  # [snapshots, links] `Outcome` of each slot
+    suspicion: (
+        Floats  # [snapshots, links] above a half if it seems to disagree with the others; NaN if unused
+    )
 
     @classmethod
     def none(cls, outcome: Ints) -> Self:
         """No fix for any snapshot."""
         count = len(outcome)
-        position, covariance, radius95 = (
-            np.full(shape, np.nan, np.float32) for shape in ((count, 2), (count, 2, 2), count)
+        position, covariance, radius95, suspicion = (
+            np.full(shape, np.nan, np.float32) for shape in ((count, 2), (count, 2, 2), count, outcome.shape)
         )
-        return cls(position, covariance, radius95, np.full(count, NO_FIX), outcome)
+        return cls(position, covariance, radius95, np.full(count, NO_FIX), outcome, suspicion)
 
     def describe(self, site: Site, by_antenna: Ints, frame: Frame, model: str | None) -> list[Fix]:
         """A `Fix` for each snapshot. `by_antenna` [snapshots, antennas] is `outcome` in the site's order."""

@@ -52,6 +52,11 @@ class Links:
     def __len__(self) -> int:
         return len(self.antenna)
 
+    @property
+    def kind(self) -> tuple[Domain, bool]:
+        """Batches can be joined only if this is the same."""
+        return self.domain, self.delay_s is None
+
     def __getitem__(self, rows: slice | Ints) -> "Links":
         delay_s = None if self.delay_s is None else self.delay_s[rows]
         rejected = None if self.rejected is None else self.rejected[rows]
@@ -59,7 +64,7 @@ class Links:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """One batch, padded to the widest part. All have one domain, and all or none have `delay_s`."""
+        """One batch, padded to the widest part. All are of one `kind`."""
         first = parts[0]
         if len(parts) == 1:
             return first

@@ -49,6 +49,8 @@ class Locator:
             if METADATA_KEY not in metadata:
                 raise InputError("it is an ONNX file, but adapos did not export it")
             self.info = ModelInfo.from_json(metadata[METADATA_KEY])
+            if lacking := set(OUTPUTS) - {output.name for output in self._session.get_outputs()}:
+                raise InputError(f"its graph lacks the output {min(lacking)}")
         except OSError as error:
             raise InputError(f"cannot read the model {path}: {error.strerror}") from error
         except InputError as error:
@@ -129,7 +131,7 @@ class Locator:
 
     def infer(self, taps: Taps) -> Fixes:
         """The second half of `run`: locate what `prepare` made."""
-        position, covariance, radius95, novelty = self._run_graph(taps)
+        position, covariance, radius95, novelty, suspicion = self._run_graph(taps)
         status = np.full(len(position), DEGRADED)
         if taps.antenna.shape[1] >= len(self.site.ids):
             used, rejected = taps.outcome == Outcome.USED, taps.outcome > Outcome.MISSING
@@ -140,7 +142,7 @@ class Locator:
             failed = ~finite.all(1)
             status[failed] = NO_FIX
             position[failed] = covariance[failed] = radius95[failed] = np.nan
-        return Fixes(position, covariance, radius95, status, taps.outcome)
+        return Fixes(position, covariance, radius95, status, taps.outcome, suspicion)
 
     def _run_graph(self, taps: Taps) -> list[Floats]:
         """The graph's outputs, with NaN for a snapshot that has no link to use."""
@@ -154,9 +156,11 @@ class Locator:
         for rows, width in _runs(unused.shape[1] - unused.sum(1)):
             slots = rows[:, None], used_first[rows, :width]
             inputs = {"cir": as_pairs(taps.cir[slots]), "antenna": antenna[slots]}
-            for output, values in zip(outputs, self._session.run(OUTPUTS, inputs), strict=True):
+            *answers, nothing.suspicion[slots] = self._session.run(OUTPUTS, inputs)
+            for output, values in zip(outputs, answers, strict=True):
                 output[rows] = values
-        return outputs
+        nothing.suspicion[unused] = np.nan
+        return [*outputs, nothing.suspicion]
 
     def _locate(self, snapshots: Sequence[Snapshot]) -> list[Fix]:
         links = Links.join([snapshot.links for snapshot in snapshots])

@@ -18,7 +18,7 @@ from adapos.site import Description, Site
 from adapos.taps import TapWindow
 
 Frame = Literal["site", "chart"]
-Source = Literal["labels", "geometry", "time", "channels"]
+Source = Literal["labels", "geometry", "time", "channels", "an older model"]
 
 FORMAT_VERSION = 1
 METADATA_KEY = "adapos"

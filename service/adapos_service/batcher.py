@@ -121,10 +121,9 @@ class Batcher:
             links = request.parts[0].links
             count, width, length = links.values.shape
             snapshots, widest = snapshots + count, max(widest, width)
-            own_kind = links.domain, links.delay_s is None
-            if batch and (own_kind != kind or snapshots > _most_snapshots(widest, length)):
+            if batch and (links.kind != kind or snapshots > _most_snapshots(widest, length)):
                 break
-            kind = own_kind
+            kind = links.kind
             self.waiting -= count
             owners.append(request)
             batch.append(request.parts.popleft())

@@ -13,6 +13,7 @@ from adapos.links import Links, Outcome, SiteOrder
 from adapos.locator import Locator
 from adapos.site import Site
 from adapos.taps import Taps, TapWindow
+from adapos_service.consistency import Consistency
 from adapos_service.devices import Device, Devices, Sighting, find_frozen, fingerprint
 from adapos_service.exclusions import Exclusions
 from adapos_service.feed import Feed
@@ -37,6 +38,7 @@ class Pipeline:
         self.devices = Devices(len(site.ids), settings.max_devices)
         self.monitor = Monitor(site, self.devices.in_range)
         self.exclusions = Exclusions(site, self.monitor.exclude)
+        self._consistency = locator and Consistency(locator, self.exclusions)
         self.unknown_links = 0
         self.feed = Feed(settings.max_listeners)
         self.recorder = Recorder(site, settings.record, settings) if settings.record else None
@@ -50,7 +52,7 @@ class Pipeline:
 
     def swap(self, locator: Locator) -> None:
         """Answer the next batch with another model, which judges afresh which antennas are inconsistent."""
-        self.locator = locator
+        self.locator, self._consistency = locator, Consistency(locator, self.exclusions)
         self.exclusions.set_inconsistent(np.zeros(len(self.site.ids), bool))
 
     def health(self) -> tuple[list[AntennaHealth], list[Health]]:
@@ -86,6 +88,8 @@ class Pipeline:
             # Those that only the model does not know are counted with their antennas.
             self.unknown_links += int(unknown - np.count_nonzero(outcome == Outcome.UNKNOWN.value))
         self.monitor.observe(self._observed(taps, fixes, outcome, in_site_order, devices))
+        if self._consistency:
+            self._consistency.observe(links, fixes)
         self.samples.append(admitted[np.zeros(1, np.intp)])  # a copy, so that the batch is not kept alive
         if self.recorder:
             stamps_s = [unix_s if time_s is None else time_s for time_s in times_s]

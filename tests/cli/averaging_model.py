@@ -16,7 +16,8 @@ from adapos_cli.main import main
 GRAPH = """
 <ir_version: 9, opset_import: ["" : 18]>
 averaging (float[B, L, T, 2] cir, int64[B, L] antenna)
-    => (float[B, 2] position, float[B, 2, 2] covariance, float[B] radius95, float[B] novelty)
+    => (float[B, 2] position, float[B, 2, 2] covariance, float[B] radius95, float[B] novelty,
+        float[B, L] suspicion)
 <int64 zero = {0}, int64[1] second = {1}, int64[2] last_two = {1, 2}, float far = {1000},
  float[2, 2] identity = {1, 0, 0, 1}>
 {
@@ -33,6 +34,7 @@ averaging (float[B, L, T, 2] cir, int64[B, L] antenna)
     covariance = Mul(column, identity)
     furthest = ReduceMax<keepdims = 0>(position, second)
     novelty = Div(furthest, far)
+    suspicion = Sub(weight, weight)
 }
 """
 

@@ -21,6 +21,7 @@ from adapos_training.preset import Lesson, Preset
 from adapos_training.review import review
 from adapos_training.snapshots import Snapshots
 from adapos_training.survey import draw_blueprint
+from adapos_training.team import Team, leads
 from adapos_training.validation import held_out, predict
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,8 @@ def fit(
     """Train and calibrate a network, in at most about `minutes`.
 
     With `checkpoint`, the run is saved there as it goes, and an unfinished run of the same data, preset
-    and seed that is found there is resumed.
+    and seed that is found there is resumed. Under `torchrun` the processes share the steps, and only the
+    first reads and writes the checkpoint.
     """
     started = time.monotonic()
     if minutes is not None and not 0 < minutes < np.inf:
@@ -48,40 +50,45 @@ def fit(
     snapshots = preset.thinning(with_checked_clock(snapshots))
     budget_s = 60 * (minutes or preset.minutes(snapshots))
     steps = preset.steps(snapshots)
-    settings = snapshots.digest(), preset.name, preset.sizes, _describe(preset.dropout), steps, seed
-    run = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
+    settings = preset.name, preset.lineage, preset.sizes, _describe(preset.dropout), steps, seed
+    run = hashlib.sha256(repr((snapshots.digest(), settings)).encode()).hexdigest()[:16]
 
-    state = _resumable(checkpoint, run) or _begin(snapshots, preset, run, seed)
-    places = state.placement.places
-    placed = np.ones(len(snapshots), bool) if places is None else np.isfinite(places[:, 0])
-    checking = np.zeros_like(placed)
-    checking[placed] = held_out(int(placed.sum()))
-    learning = placed & ~checking
-    held, held_places = snapshots[checking], None if places is None else places[checking]
+    with Team.joined() as team:
+        team.require_same(run)
+        state = team.from_leader(lambda: _resumable(checkpoint, run) or _begin(snapshots, preset, run, seed))
+        places = state.placement.places
+        placed = np.ones(len(snapshots), bool) if places is None else np.isfinite(places[:, 0])
+        checking = np.zeros_like(placed)
+        checking[placed] = held_out(int(placed.sum()))
+        learning = placed & ~checking
+        held, held_places = snapshots[checking], None if places is None else places[checking]
 
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    torch.manual_seed(seed)
-    network = preset.network(state.blueprint).to(device)
-    lesson = Lesson(snapshots[learning], state.placement[learning], preset.dropout, preset.batch, device)
-    loop = Loop(network, preset.objective(lesson, np.random.default_rng(seed)), preset, seed, steps, device)
-    if state.loop:
-        network.load_state_dict(state.weights)
-        loop.load_state_dict(state.loop)
-        log.info("Resuming from %s, %.0f%% done.", checkpoint, 100 * loop.progress)
+        torch.manual_seed(seed)
+        network = preset.network(state.blueprint).to(team.device)
+        lesson = Lesson(
+            snapshots[learning], state.placement[learning], preset.dropout, preset.batch, team.device
+        )
+        objective = preset.objective(lesson, np.random.default_rng(seed))
+        loop = Loop(network, objective, preset, seed, -(-steps // team.size), team)
+        if state.loop:
+            network.load_state_dict(state.weights)
+            loop.load_state_dict(state.loop)
+            log.info("Resuming from %s, %.0f%% done.", checkpoint, 100 * loop.progress)
 
-    def pause() -> str:
-        if checkpoint:
-            replace(state, weights=network.state_dict(), loop=loop.state_dict()).save(checkpoint)
-        return "" if held_places is None else f"held-out error {_error(network, held, held_places):.3g}"
+        def pause() -> str:
+            if checkpoint and leads():
+                replace(state, weights=network.state_dict(), loop=loop.state_dict()).save(checkpoint)
+            return "" if held_places is None else f"held-out error {_error(network, held, held_places):.3g}"
 
-    # However long placing took, the network gets a fair part of the budget.
-    loop.run(max(0.97 * budget_s - (time.monotonic() - started), budget_s / 2), pause, show_progress)
+        # However long placing took, the network gets a fair part of the budget.
+        seconds = max(0.97 * budget_s - (time.monotonic() - started), budget_s / 2)
+        loop.run(seconds, pause, show_progress and leads())
     calibration, info = review(
         network, snapshots, state.placement, checking, preset.name, recording.delay_s is not None
     )
     weights = {key: value.cpu() for key, value in network.state_dict().items()}
     state = replace(state, weights=weights, loop=None, calibration=calibration, info=info)
-    if checkpoint:
+    if checkpoint and leads():
         state.save(checkpoint)
     return state
 

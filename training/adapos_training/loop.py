@@ -13,26 +13,42 @@ from tqdm import tqdm
 from adapos.errors import AdaPosError
 from adapos_training.precision import mixed_precision
 from adapos_training.preset import Objective, Preset
+from adapos_training.team import Team
 
 _PAUSE_EVERY_S = 20.0
 _SLACK = 0.05  # of the budget, so that slow first steps do not hurry a run that has time enough
 
 
+class _Loss(nn.Module):
+    """The objective as a module, since DistributedDataParallel must see the whole forward pass."""
+
+    def __init__(self, network: nn.Module, objective: Objective) -> None:
+        super().__init__()
+        self.network, self._objective = network, objective
+
+    def forward(self, rng: np.random.Generator) -> torch.Tensor:
+        return self._objective(self.network, rng)
+
+
 @dataclass
 class Loop:
-    """Runs for `steps`, or hurries through the same schedule if the time budget would end first."""
+    """Runs for `steps`, or hurries through the same schedule if the time budget would end first.
+
+    In each step, every process of the `team` draws a batch of its own.
+    """
 
     network: nn.Module
     objective: Objective
     preset: Preset
     seed: int
     steps: int
-    device: torch.device
+    team: Team
     step: int = 0
     progress: float = 0.0  # from 0 to 1
 
     def __post_init__(self) -> None:
         self.optimisers = self.preset.optimisers(self.network)
+        self._loss = self.team.sharing_gradients(_Loss(self.network, self.objective))
         self._peak_rates = [group["lr"] for group in self._groups()]
 
     def run(self, seconds: float, pause: Callable[[], str], show_progress: bool) -> None:
@@ -47,7 +63,7 @@ class Loop:
             while self.progress < 1:
                 self._take_step()
                 now = time.monotonic()
-                spent = ((now - started) / seconds - _SLACK) / (1 - _SLACK)
+                spent = (self.team.most((now - started) / seconds) - _SLACK) / (1 - _SLACK)
                 self.step += 1
                 self.progress = min(
                     1.0, max(self.progress + 1 / self.steps, resumed_at + spent * (1 - resumed_at))
@@ -75,13 +91,13 @@ class Loop:
         for group, peak in zip(self._groups(), self._peak_rates, strict=True):
             group["lr"] = peak * rate
         # A step's randomness depends on its number alone, so a resumed run repeats an unbroken one.
-        rng = np.random.default_rng([self.seed, self.step])
+        rng = np.random.default_rng([self.seed, self.step, self.team.rank])
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
         self.network.train()
         self.network.zero_grad()
-        with mixed_precision(self.device):
-            loss = self.objective(self.network, rng)
-        loss.backward()  # type: ignore[no-untyped-call]
+        with mixed_precision(self.team.device):
+            loss = self._loss(rng)
+        loss.backward()
         if not nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True).isfinite():
             raise AdaPosError(f"training diverged at step {self.step}: the gradient is not finite")
         for optimiser in self.optimisers:

@@ -12,6 +12,7 @@ from adapos.model_file import Frame, Source
 @dataclass(frozen=True, kw_only=True)
 class Placement:
     frame: Frame
+    chart_id: str | None = None  # of the chart that these places continue
     learned_from: tuple[Source, ...]
     places: Floats | None = None  # [snapshots, 2] NaN where unplaced; None if the objective needs none
     surveyed: bool = False  # the places are labels, and not estimates

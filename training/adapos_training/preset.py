@@ -55,6 +55,7 @@ class Preset:
     warm_up: float = 0.03  # share of the run over which the learning rate rises linearly
     cool_down: float = 0.7  # share at its end over which the rate falls linearly to zero
     reads_labels: bool = True
+    lineage: str | None = None  # the id of the model whose frame the teacher keeps
 
     def resized(self, *, width: int | None = None, layers: int | None = None) -> Self:
         """This preset with a transformer of another size. The feed-forward width keeps its ratio."""

@@ -56,10 +56,11 @@ def review(
         log.warning(
             "The model will ignore these antennas, of which the recording has next to nothing: %s.", names
         )
+    chart_id = placement.chart_id or hashlib.sha256(places.tobytes()).hexdigest()[:16]
     info = ModelInfo(
         site=site,
         frame=placement.frame,
-        chart_id=None if placement.frame == "site" else hashlib.sha256(places.tobytes()).hexdigest()[:16],
+        chart_id=None if placement.frame == "site" else chart_id,
         extent=(*np.nanmin(places, 0).tolist(), *np.nanmax(places, 0).tolist()),
         needs_delay=has_delays and site.shared_clock,
         spare_taps=snapshots.window.spare_taps,
