@@ -4,6 +4,7 @@
 
 DATA is a folder with site.json, train.npz and test.npz. A model that is already in RESULTS is not trained
 again, so the command can be stopped and repeated. `part` sees labels, but never one corner of the floor.
+--hardship spoils the recordings first; see `benchmarks.hardships`.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from adapos.arrays import Bools, Complexes
 from adapos.fix import UNRELIABLE
 from adapos.scoring import Affine, score
 from adapos.simulator import Setup, record
+from benchmarks.hardships import HARDSHIPS
 
 SEES = ("labels", "geometry", "time", "few-labels", "part")
 FEW_LABELS = 20
@@ -29,10 +31,12 @@ WRONG = 5.0
 """A fix is placed wrongly if it is this many times the model's mean error from the truth."""
 
 
-def train(data: Path, sees: str, seed: int, model: Path) -> None:
+def train(data: Path, sees: str, seed: int, hardship: str | None, model: Path) -> None:
     """Run `adapos train` on only what `sees` allows, and note its times beside the model."""
     site = Site.load(data / "site.json")
     recording = Recording.load(data / "train.npz", site, labels=sees not in ("geometry", "time"))
+    if hardship:
+        recording = HARDSHIPS[hardship](recording, np.random.default_rng(seed))
     if sees == "part":
         recording = recording[~_in_corner(recording, recording)]
     if sees in ("time", "few-labels"):
@@ -56,13 +60,16 @@ def train(data: Path, sees: str, seed: int, model: Path) -> None:
     started, before = time.monotonic(), _processor_s()
     subprocess.run([*map(str, command), "--seed", str(seed)], check=True, stdout=sys.stderr)
     times = {"wall_s": round(time.monotonic() - started), "processor_s": round(_processor_s() - before)}
+    times["peak_mb"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024  # of any run so far
     model.with_suffix(".times.json").write_text(json.dumps(times))
     inputs[0].unlink()
 
 
-def report(data: Path, sees: str, model: Path) -> None:
+def report(data: Path, sees: str, seed: int, hardship: str | None, model: Path) -> None:
     locator = Locator(model)
     test = Recording.load(data / "test.npz", locator.site)
+    if hardship in ("uncalibrated", "magnitudes"):  # the same seed gives the same radios
+        test = HARDSHIPS[hardship](test, np.random.default_rng(seed))
     unlike = {}
     if sees == "part":
         corner = _in_corner(test, Recording.load(data / "train.npz", locator.site))
@@ -142,13 +149,15 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--sees", nargs="+", choices=SEES, default=SEES)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--hardship", choices=HARDSHIPS)
     options = parser.parse_args()
     for sees in options.sees:
         for seed in options.seeds:
-            model = options.out / f"{options.data.resolve().name}-{sees}-{seed}.onnx"
+            name = "-".join(filter(None, [options.data.resolve().name, options.hardship, sees, str(seed)]))
+            model = options.out / f"{name}.onnx"
             if not model.with_suffix(".times.json").exists():
-                train(options.data, sees, seed, model)
-            report(options.data, sees, model)
+                train(options.data, sees, seed, options.hardship, model)
+            report(options.data, sees, seed, options.hardship, model)
 
 
 if __name__ == "__main__":

@@ -23,12 +23,13 @@ _ONE_IN = 4  # snapshots
 _PLACES = 16
 _FEWEST_PLACES = 10  # at which an antenna must have been heard
 _CELLS_A_DIAGONAL = 40
-_GUILTY = 0.78  # mean suspicion
+_GUILTY = 0.8  # mean suspicion; a sound antenna reaches 0.6 along a badly blocked aisle
 _ACCOMPLICE = 0.65  # the same, beside one that is guilty
 _CLEARED = 0.5
 _ALIKE = 0.08  # antennas of one array that are this near the most suspect go with it
 _MOST_UNRELIABLE = 0.25
-_SNAPSHOTS_A_TRIAL = 160  # so that trials add at most a tenth to the graph's work
+_LOOK_EVERY = 32  # snapshots
+_SNAPSHOTS_A_TRIAL = 160  # in the long run, so that trials add at most a tenth to the graph's work
 
 
 class _Sample(NamedTuple):
@@ -45,6 +46,7 @@ class Consistency:
         self._cell = hypot(right - left, top - bottom) / _CELLS_A_DIAGONAL or 1.0
         self._by_place: OrderedDict[tuple[float, float], _Sample] = OrderedDict()
         self._snapshots = self._look_at = 0
+        self._wait = _LOOK_EVERY
 
     def observe(self, links: Links, fixes: Fixes) -> None:
         """Take in a batch. `links` still has those of the excluded antennas."""
@@ -61,7 +63,8 @@ class Consistency:
         while len(self._by_place) > _PLACES:
             self._by_place.popitem(last=False)
         if self._snapshots >= self._look_at and len(self._by_place) == _PLACES:
-            self._look_at = self._snapshots + _ONE_IN * _PLACES // 2 + _SNAPSHOTS_A_TRIAL * self._look()
+            self._wait = max(_LOOK_EVERY, min(self._wait * 3 // 2, _SNAPSHOTS_A_TRIAL * self._look()))
+            self._look_at = self._snapshots + self._wait
 
     def _look(self) -> int:
         """Reconsider who is left out, and give the number of trials that it took."""

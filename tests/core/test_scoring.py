@@ -88,7 +88,7 @@ def test_figures_by_hand():
     position = np.array([[3, 4], [0, 1], [2, 0], [0, -12], [np.nan, np.nan], [99, 99]])
     status = np.array([OK, OK, OK, UNRELIABLE, NO_FIX, UNRELIABLE])
     radius95 = np.array([6, 2, 3, 4, np.nan, 99])
-    fixes = Fixes(position, np.tile(np.eye(2), (6, 1, 1)), radius95, status, np.zeros((6, 1), int))
+    fixes = Fixes(position, np.tile(np.eye(2), (6, 1, 1)), radius95, status, *np.zeros((2, 6, 1), int))
     assert vars(score_positions(fixes, truth_m, affine=False).figures) == pytest.approx(
         {
             "snapshots": 5,
@@ -112,7 +112,7 @@ def test_an_honest_radius_stays_honest_through_the_fit(matrix):
     radius95 = np.full(count, np.quantile(np.linalg.norm(noise, axis=1), 0.95))
     covariance = np.tile(0.01 * matrix @ matrix.T, (count, 1, 1))
     fixes = Fixes(
-        truth_m @ matrix.T + noise, covariance, radius95, np.zeros(count, int), np.zeros((count, 1))
+        truth_m @ matrix.T + noise, covariance, radius95, np.zeros(count, int), *np.zeros((2, count, 1))
     )
     figures = score_positions(fixes, truth_m, affine=True).figures
     assert 0.94 < figures.within_radius95 < 0.985
