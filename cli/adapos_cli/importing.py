@@ -260,5 +260,7 @@ def _import_each(
 def _write_site(site: "Site", destination: "Destination") -> bool:
     if written := destination.write_site(site):
         placed = sum(antenna.position_m is not None for antenna in site.antennas)
-        print(f"Wrote {destination.site_path}: {len(site.ids)} antennas, {placed} with positions.")
+        arrays = len({antenna.array for antenna in site.antennas} - {None})
+        antennas = f"{len(site.ids)} antennas, {placed} with positions, {arrays} array(s)"
+        print(f"Wrote {destination.site_path}: {antennas}.")
     return written

@@ -1,5 +1,6 @@
 """The entry point. Each command imports what it needs when it runs, so that start-up is quick."""
 
+import io
 import sys
 
 import typer
@@ -42,6 +43,8 @@ _TRAINING_PACKAGES = {
 
 def main() -> None:
     """Run a command. A user's mistake ends with its cause and status 1, and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of an id
     try:
         app()
     except Exception as error:

@@ -139,6 +139,8 @@ class Site(Description):
             raise InputError(f"cannot read the site file {path}: {error.strerror}") from error
         except ValidationError as error:
             raise InputError(f"site file {path}: {explain(error)}") from error
+        except json.JSONDecodeError as error:
+            raise InputError(f"site file {path} is not valid JSON: {error}{_json_hint(error)}") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"site file {path} is not valid JSON: {error}") from error
 
@@ -194,6 +196,18 @@ class Site(Description):
             key = "taps" if domain == "cir" else "subcarriers_hz"
             raise InputError(f"domain: {domain} input needs {key} in the site file")
         return length
+
+
+def _json_hint(error: json.JSONDecodeError) -> str:
+    """The cause of the slips that people make as they type JSON, which the parser's message leaves out."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if rest.startswith(("//", "/*", "#")):
+        return ". JSON has no comments"
+    if before.endswith(",") and rest.startswith(("}", "]")):
+        return f". Remove the comma before {rest[0]}"
+    if rest.startswith(("'", "\N{LEFT DOUBLE QUOTATION MARK}", "\N{DOUBLE LOW-9 QUOTATION MARK}")):
+        return '. Text goes in straight double quotes, "like this"'
+    return ""
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

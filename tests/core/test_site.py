@@ -102,7 +102,9 @@ def test_a_wrong_value_is_named(load, changes, cause):
     ("text", "cause"),
     [
         ("", "not valid JSON"),
-        ('{"taps": 1,\n}', "line"),
+        ('{"taps": 1,\n}', "comma before"),
+        ('{"taps": 1 // of the radio\n}', "line 1.*no comments"),
+        ("{'taps': 1}", "straight double quotes"),
         ('{"taps": 1, "taps": 2}', "'taps' appears twice"),
         ("[]", "expected an object"),
         pytest.param("[" * 100_000, "not valid JSON", id="deep"),

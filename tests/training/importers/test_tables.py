@@ -39,7 +39,8 @@ def recorded(time_s, **more):
         "sep=;\rAntenna;X (m);Y [m];Height in m;Note\r007;1,5;\N{MINUS SIGN}2;2,125;by the door, left",
         "Hall 2\t\t\t\n\t\t\t\nz_mm\tposY_cm\tx\tname\n2\N{NO-BREAK SPACE}125\t-200\t1.5 m\t007\n",
         '# surveyed in May\n,id , x , y , z\n0, 007, "1,5", -2E+00, "2,125"\n\n,id,x,y,z\n',
-        "id x   y  z\n007 1.5 -2 2.125\n",
+        "id;x;y;z\n;[cm];(m);mm\n007;150,0;-2.0;2125",
+        "id x   y  z\n-- --- -- ---\n007 1.5 -2 2.125\n",
     ],
 )
 def test_antennas_as_spreadsheets_save_them(saved, text):
@@ -83,7 +84,9 @@ def test_any_grouped_number_is_read_back(saved, hundredths, marks, separator):
         ("id,x,y,z\na,1,2,3\n\na,1,2,3", "line 4: id 'a' is listed twice"),
         ("id,x,y,z\na,1,#REF!,3", "y '#REF!' is not a number"),
         ("id,x,y,z\na,1,1e999,3", "is not a number"),
-        ("id;x;y;z\na;1,5;2.5;3", "y '2.5' is not a number with a decimal comma"),
+        ("id;x;y;z\na;1,5;2.5;1,250", "z '1,250' may mean"),
+        ("id,x (m),y,z\n,mm,mm,mm\na,1,2,3", "x 'mm' contradicts"),
+        ("id,x,y,z\na,1,2,3\nTotal,1,2,3", "sums up"),
     ],
 )
 def test_a_wrong_table_is_explained(saved, text, cause):
@@ -120,7 +123,8 @@ def test_times_as_they_are_written(saved, heading, cell, calendar):
         ("26:53.5,1,2", "UTC", "has no date|is not a date"),
         ("1.76995E+09,1,2\n1.76995E+09,2,2", None, "line 3.*round the times"),
         ("5,1,2\n,3,4", None, "line 3: time '' is empty"),
-        ("5,1,", None, "y '' is empty"),
+        ("5,1,", None, "y '' is missing"),
+        ("1769947200500,1,2", None, "too large for seconds"),
     ],
 )
 def test_a_time_is_never_guessed(saved, rows, zone, cause):

@@ -12,6 +12,7 @@ from adapos.site import Antenna
 from adapos_training.importers.table import METRES, Column, Decimal, Table
 
 _DEGREES = {"deg": 1.0, "degrees": 1.0, "°": 1.0, "rad": math.degrees(1)}
+_SUMMARIES = ("total", "totals", "sum", "average", "mean")
 _COLUMNS = {
     "id": Column(("id", "antenna", "anchor", "name", "antenna id", "anchor id", "a id")),
     "x": Column(("x", "pos x", "position x"), METRES),
@@ -32,6 +33,8 @@ def read_antennas(path: Path, encoding: str = "utf-8", decimal: Decimal | None =
         absent = np.isnan(position_m)
         if not name:
             raise table.fault(row, "id", "is empty")
+        if name.lower() in _SUMMARIES:
+            raise table.fault(row, "id", "looks like a row that sums up the others; remove it")
         if name in antennas:
             raise table.fault(row, "id", "is listed twice")
         if absent.any():

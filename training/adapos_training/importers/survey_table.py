@@ -10,6 +10,7 @@ import numpy as np
 from adapos.arrays import Floats, Ints, Texts
 from adapos.errors import InputError
 from adapos.recording import Recording
+from adapos.recording_format import LATEST_S
 from adapos_training.importers.clock_times import Calendar
 from adapos_training.importers.destination import Imported
 from adapos_training.importers.table import METRES, Column, Decimal, Table
@@ -43,7 +44,7 @@ class Survey:
         time_s, device = _times_s(table, calendar), np.array(table.texts("device"))
         absent = np.isnan(position_m)
         for row in np.flatnonzero(absent.any(1) & ~absent.all(1)).tolist():
-            raise table.fault(row, "xy"[absent[row].argmax()], "is empty, and the other coordinate is not")
+            raise table.fault(row, "xy"[absent[row].argmax()], "is missing, and the other coordinate is not")
         for row in np.flatnonzero(np.isnan(time_s) & ~absent.all(1)).tolist():
             raise table.fault(row, "time", "is empty")
         if absent.all():
@@ -113,7 +114,12 @@ class Survey:
 
 def _times_s(table: Table, calendar: Calendar) -> Floats:
     if table.is_numeric("time"):
-        return table.numbers("time")
+        time_s = table.numbers("time")
+        for row in np.flatnonzero(time_s > LATEST_S).tolist():
+            raise table.fault(
+                row, "time", "is too large for seconds; give the unit, as in the heading time (ms)"
+            )
+        return time_s
     if table.unit("time") == "utc" and calendar.zone is None:
         calendar = replace(calendar, zone="UTC")
     time_s = np.full(len(table.lines), np.nan)

@@ -36,6 +36,9 @@ class Column:
     units: Mapping[str, float] | None = None  # that a heading may add, in the first of them; None for text
     required: bool = True
 
+    def scale(self, unit: str) -> float:
+        return (self.units or {}).get(unit, 1.0)
+
     def unit_in(self, heading: str) -> str | None:
         """The unit that `heading` gives this column, "" for none, or None if it is another column's."""
         words = " ".join(re.findall(r"[^\W_]+|°", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()))
@@ -54,7 +57,7 @@ class Table:
     def __init__(
         self, path: Path, columns: Mapping[str, Column], encoding: str, decimal: Decimal | None = None
     ) -> None:
-        self.path, self._columns = path, columns
+        self.path, self._columns, self._decimal = path, columns, decimal
         text = _text(path, encoding)
         self._separator, header = self._find_header(text)
         self._places = self._places_in(header)
@@ -63,7 +66,7 @@ class Table:
         rows = self._split(text, self._separator)
         next(row for _, row in rows if row == header)
         for line, row in rows:
-            if row == header or not any(row) or (row[0].startswith("#") and not any(row[1:])):
+            if row == header or not "".join(row).strip("-=") or (row[0].startswith("#") and not any(row[1:])):
                 continue
             if any(row[len(header) :]):
                 raise InputError(
@@ -72,9 +75,10 @@ class Table:
                 )
             self.lines.append(line)
             self._rows.append(row + [""] * (len(header) - len(row)))
+        if self._rows:
+            self._take_units()
         if not self._rows:
             raise InputError(f"{path} has no rows under its header")
-        self._marks = self._decimal_marks() if decimal is None else [decimal]
 
     def __contains__(self, key: str) -> bool:
         return key in self._places
@@ -89,20 +93,22 @@ class Table:
     def is_numeric(self, key: str) -> bool:
         """Whether most of the column's filled cells are numbers."""
         cells = [cell for cell, _ in self._amounts(key) if cell not in _EMPTY]
-        return 2 * sum(any(form.fullmatch(cell) for form in _NUMBER.values()) for cell in cells) >= len(cells)
+        return 2 * sum(bool(_marks_of(cell)) for cell in cells) >= len(cells)
 
     def numbers(self, key: str) -> Floats:
         """[rows] in the column's first unit; NaN where the cell is empty."""
         numbers = np.full(len(self._rows), np.nan)
+        usual = {self._decimal} if self._decimal else self._usual_marks(key)
         for row, (cell, scale) in enumerate(self._amounts(key)):
             if cell in _EMPTY:
                 continue
-            readings = {_read(cell, mark) for mark in self._marks if _NUMBER[mark].fullmatch(cell)}
+            marks = _marks_of(cell)
+            readings = {_read(cell, mark) for mark in marks & usual or marks}
             if len(readings) > 1:
                 either = " or ".join(f"{reading:.12g}" for reading in sorted(readings))
                 raise self.fault(row, key, f"may mean {either}; give --decimal point or --decimal comma")
             if not readings or not math.isfinite(number := readings.pop() * scale):
-                raise self.fault(row, key, f"is not a number with a decimal {' or '.join(self._marks)}")
+                raise self.fault(row, key, "is not a number")
             numbers[row] = number
         return numbers
 
@@ -112,22 +118,34 @@ class Table:
     def _amounts(self, key: str) -> Iterator[tuple[str, float]]:
         """Each cell without its unit, and that unit's size."""
         units = self._columns[key].units or {}
-        usual = units.get(self.unit(key), 1.0) if key in self else 1.0
+        usual = self._columns[key].scale(self.unit(key)) if key in self else 1.0
         for text in self.texts(key):
             cell = unicodedata.normalize("NFKC", text).translate(_PLAIN).lower().removeprefix("'")
             parts = re.fullmatch(r"(.*\d) ?([a-z°]+)", cell)
             yield (parts[1], units[parts[2]]) if parts and parts[2] in units else (cell, usual)
 
-    def _decimal_marks(self) -> list[Decimal]:
-        """The first number that reads only one way settles it. Without one, both remain possible."""
-        cells = [cell for key in self._places if self._columns[key].units for cell, _ in self._amounts(key)]
-        for cell in cells:
-            if len(marks := [mark for mark, form in _NUMBER.items() if form.fullmatch(cell)]) == 1:
+    def _usual_marks(self, key: str) -> set[Decimal]:
+        """For a number that reads two ways: the marks of those that do not, in its column or else in any."""
+        numeric = [other for other in self._places if self._columns[other].units]
+        for keys in ([key], numeric):
+            cells = [cell for other in keys for cell, _ in self._amounts(other)]
+            if marks := {mark for own in map(_marks_of, cells) if len(own) == 1 for mark in own}:
                 return marks
         # Where the comma is the decimal mark, it does not also separate the cells.
         if self._separator == "," and not any("," in cell for cell in cells):
-            return ["point"]
-        return list(_NUMBER)
+            return {"point"}
+        return set(_NUMBER)
+
+    def _take_units(self) -> None:
+        """Some tables give the units in a row of their own, under the header."""
+        cells = {key: self.texts(key)[0].strip("[]() ").lower() for key in self._places}
+        units = {key: cell for key, cell in cells.items() if cell in (self._columns[key].units or ())}
+        if len(units) > 1 and not any(map(_marks_of, cells.values())):
+            for key, unit in units.items():
+                if self._columns[key].scale(self.unit(key) or unit) != self._columns[key].scale(unit):
+                    raise self.fault(0, key, f"contradicts the heading's {self.unit(key)}")
+                self._places[key] = self._places[key][0], unit
+            del self._rows[0], self.lines[0]
 
     def _find_header(self, text: str) -> tuple[str, list[str]]:
         required = {key: column for key, column in self._columns.items() if column.required}
@@ -182,6 +200,11 @@ def _text(path: Path, encoding: str) -> str:
         raise InputError(
             f"{path} is not {encoding} text. Save it as CSV UTF-8, or give --encoding (cp1252, utf-16)"
         ) from error
+
+
+def _marks_of(cell: str) -> set[Decimal]:
+    """The decimal marks with which `cell` is a number."""
+    return {mark for mark, form in _NUMBER.items() if form.fullmatch(cell)}
 
 
 def _read(cell: str, mark: Decimal) -> float:
