@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from adapos.arrays import Floats
+from adapos.arrays import Bools, Floats
+from adapos_training.teacher import offsets
 from adapos_training.teacher.geometry import Geometry
 from adapos_training.teacher.lookalikes import Lookalikes
 from adapos_training.teacher.pose_graph import Quadratic, descend, fit_robustly
@@ -30,6 +31,22 @@ def can_fix_a_frame(geometry: Geometry) -> bool:
     return bool(np.linalg.svd(spread, compute_uv=False)[1] > 0.1 or np.isfinite(geometry.facing[used]).any())
 
 
+def floor_grid(geometry: Geometry, shares: Floats) -> Floats:
+    """[points, 2] where devices may be, at `shares` [side] of the way across the widest likely floor."""
+    low, high = geometry.centre_m[:, :2].min(0), geometry.centre_m[:, :2].max(0)
+    # Stations round a floor bound it; stations along one wall say little of how deep it is.
+    margin = np.maximum(0.25 * geometry.size_m, geometry.size_m - 2 * (high - low))
+    sides = low - margin + np.outer(shares, high - low + 2 * margin)
+    grid = np.stack(np.meshgrid(*sides.T), -1).reshape(-1, 2)
+    return grid[in_front(geometry, grid)]
+
+
+def in_front(geometry: Geometry, points: Floats) -> Bools:
+    """Which of `points` [points, 2] most stations face; failing that, those that the fewest turn from."""
+    behind = (np.einsum("gsi,si->gs", points[:, None] - geometry.centre_m[:, :2], geometry.facing) < 0).sum(1)
+    return np.asarray(behind <= max(behind.min(), np.isfinite(geometry.facing[:, 0]).sum() // 3))
+
+
 def laid_over(chart: Floats, places: Floats) -> Floats:
     """`chart` [nodes, 2] mapped onto `places`, which fill in where the chart has none."""
     charted = np.isfinite(chart[:, 0])
@@ -42,6 +59,10 @@ class Anchored:
     def __init__(self, geometry: Geometry, ties: Tracks | Lookalikes, *, free_height: bool = False) -> None:
         self.geometry, self.ties, self.nodes, self._free_height = geometry, ties, ties.nodes, free_height
 
+    def on(self, geometry: Geometry) -> "Anchored":
+        """The same ties, with another geometry."""
+        return Anchored(geometry, self.ties, free_height=self._free_height)
+
     def solve(self, chart: Floats | None) -> Floats:
         """[nodes, 2] in metres. `chart` [nodes, 2] is the tracks' own, with NaN where it has no place."""
         rough = self._search_grid()
@@ -52,7 +73,7 @@ class Anchored:
         rough = self.ties.even_out(rough)
         from_grid = self.relax(rough, ANNEALING)
         from_chart = self.relax(laid_over(chart, from_grid), ANNEALING[3:])
-        evidence = [self._evidence(places) for places in (from_chart, from_grid)]
+        evidence = [self.evidence(places) for places in (from_chart, from_grid)]
         return from_chart if evidence[0] > evidence[1] - 0.1 * abs(evidence[1]) else from_grid
 
     def relax(self, places: Floats, slacks: tuple[float, ...], more: Anchors | None = None) -> Floats:
@@ -60,9 +81,8 @@ class Anchored:
             slack = min(slack, _MOST_SLACK)
             if slack < _MOST_SLACK:
                 self._learn(self.nodes.to_snapshots @ places, slack)
-            return self.geometry.pull(self.nodes.to_snapshots, places, slack) + (
-                more(places, slack) if more else []
-            )
+            by_geometry = offsets.pull(self.geometry, self.nodes.to_snapshots, places, slack)
+            return [by_geometry, *(more(places, slack) if more else [])]
 
         if isinstance(self.ties, Tracks):
             return self.ties.relax(places, slacks, anchors, _BEND)
@@ -71,7 +91,8 @@ class Anchored:
             places = descend(places, costs, (self.geometry.size_m / 10) ** -2)
         return places
 
-    def _evidence(self, places: Floats) -> float:
+    def evidence(self, places: Floats) -> float:
+        """The mean log likelihood of a snapshot, with the nodes at `places`."""
         return float(self.geometry.log_likelihood(slice(None), self.nodes.to_snapshots @ places, 1.0).mean())
 
     def _learn(self, places: Floats, slack: float) -> None:
@@ -88,15 +109,7 @@ class Anchored:
     def _search_grid(self) -> Floats:
         """[nodes, 2] the likeliest point of a grid, for each node together with those that it is tied to."""
         geometry = self.geometry
-        low, high = geometry.centre_m[:, :2].min(0), geometry.centre_m[:, :2].max(0)
-        # Stations round a floor bound it; stations along one wall say little of how deep it is.
-        margin = np.maximum(0.25 * geometry.size_m, geometry.size_m - 2 * (high - low))
-        sides = np.linspace(low - margin, high + margin, _GRID_SIDE).T
-        grid = np.stack(np.meshgrid(*sides), -1).reshape(-1, 2).astype(np.float32)
-        behind = (np.einsum("gsi,si->gs", grid[:, None] - geometry.centre_m[:, :2], geometry.facing) < 0).sum(
-            1
-        )
-        grid = grid[behind <= max(behind.min(), np.isfinite(geometry.facing[:, 0]).sum() // 3)]
+        grid = floor_grid(geometry, np.linspace(0, 1, _GRID_SIDE)).astype(np.float32)
         blocks = np.array_split(self.nodes.rows, 1 + len(self.nodes) * len(geometry.names) // 300)
         evidence = np.concatenate(
             [geometry.log_likelihood(rows, grid[:, None], _GRID_SLACK, refine=False).T for rows in blocks]

@@ -1,6 +1,7 @@
 """The direction from which each array's first arrival came."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -21,17 +22,20 @@ class Bearings:
     array: Ints  # [axes] index of the array
     axis: Floats  # [axes, 3] unit vectors
     cosine: Floats  # [snapshots, axes] NaN where too few of the array's links are present
+    site: Site
+    response: Complexes  # [snapshots, antennas] from which they were found
+
+    def __getitem__(self, rows: Ints) -> Self:
+        return replace(self, cosine=self.cosine[rows], response=self.response[rows])
 
 
 def find_bearings(site: Site, response: Complexes) -> Bearings:
     """`response` is [snapshots, antennas], zero where a link is missing."""
     arrays, axes, cosines = [], [], []
     for array in range(len(site.array_names)):
-        members = np.flatnonzero(site.array_of == array)
-        if len(members) < 2:
+        members, offset = elements_of(site, array)
+        if len(members) < 2 or not site.phase:
             continue
-        offset = site.positions_m[members] * site.carrier_hz / LIGHT_M_S
-        offset -= offset.mean(0)
         _, extent, level_axes = np.linalg.svd(offset * (1, 1, 0) / len(members) ** 0.5, full_matrices=False)
         if extent[0] <= _LEAST_EXTENT:
             continue
@@ -43,7 +47,15 @@ def find_bearings(site: Site, response: Complexes) -> Bearings:
             axes.append(axis)
             cosines.append(np.where(spanned, direction @ axis, np.nan))
     shape = len(arrays), len(response)
-    return Bearings(np.array(arrays, int), np.reshape(axes, (-1, 3)), np.reshape(cosines, shape).T)
+    cosine = np.reshape(cosines, shape).T
+    return Bearings(np.array(arrays, int), np.reshape(axes, (-1, 3)), cosine, site, response)
+
+
+def elements_of(site: Site, array: int) -> tuple[Ints, Floats]:
+    """The array's antennas [elements], and their offsets [elements, 3] from its centre, in wavelengths."""
+    members = np.flatnonzero(site.array_of == array)
+    offset = site.positions_m[members] * site.carrier_hz / LIGHT_M_S
+    return members, offset - offset.mean(0)
 
 
 def _beamform(response: Complexes, radians: Floats) -> Floats:

@@ -9,6 +9,7 @@ from adapos.arrays import Floats
 from adapos_training.placement import radius_of
 from adapos_training.teacher import diagnosis
 from adapos_training.teacher.anchoring import Anchored, can_fix_a_frame, laid_over
+from adapos_training.teacher.calibration import calibrate
 from adapos_training.teacher.geometry import Geometry
 from adapos_training.teacher.lookalikes import Lookalikes
 from adapos_training.teacher.tracks import MOST_FOLDED, Tracks
@@ -48,8 +49,10 @@ def solve(
     while True:
         anchored = Anchored(geometry, ties, free_height=free_height)
         places = anchored.solve(chart)
+        if calibration := calibrate(anchored, places, chart):
+            anchored, places = calibration.anchored, calibration.places
         snapshots = anchored.nodes.to_snapshots @ places
-        if may_mirror and (axes := diagnosis.mirrored_axes(geometry, snapshots)):
+        if may_mirror and (axes := diagnosis.mirrored_axes(anchored.geometry, snapshots)):
             for station in np.unique(geometry.bearings.array[axes]):
                 log.warning(
                     "The %s is mirrored: the site file lists its elements' positions the wrong way round. "
@@ -58,7 +61,7 @@ def solve(
                 )
             geometry, may_mirror = diagnosis.mirror(geometry, axes), False
             continue
-        if scale := diagnosis.wrong_scale(geometry, snapshots):
+        if scale := diagnosis.wrong_scale(anchored.geometry, snapshots):
             raise NoFrame(
                 f"they lie about {scale:.1f} times as far apart as the delays say. Give them in metres"
             )
@@ -76,7 +79,9 @@ def solve(
             raise NoFrame("; ".join(misplaced))
 
     radius_m = radius_of(places)
-    checks = {"geometry_agreement": diagnosis.agreement(geometry, snapshots), "unsettled": error_m / radius_m}
+    checks = {"geometry_agreement": diagnosis.agreement(anchored.geometry, snapshots), "unsettled": error_m / radius_m}
+    if calibration:
+        checks["play"] = calibration.play_m / radius_m
     if isinstance(ties, Tracks):
         bent = np.median(np.linalg.norm(start - places, axis=1)) / radius_m
         checks |= {"bent": float(bent), **ties.checks(places)}

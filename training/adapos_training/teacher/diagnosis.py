@@ -1,5 +1,6 @@
 """Compares the site file with what was measured, and finds what is wrong in it."""
 
+from collections.abc import Sized
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,7 @@ class Misplaced:
 
 def agreement(geometry: Geometry, places: Floats) -> float:
     """The share of the measurements that `places` [snapshots, 2] explain, beyond those that chance does."""
-    rows = _sample(places)
+    rows = sample(places)
     elsewhere = np.random.default_rng(0).permutation(rows)
     (ours, count), (chance, _) = (_fitting(geometry, rows, places[which]) for which in (rows, elsewhere))
     return float((ours.sum() - chance.sum()) / max(1, count.sum() - chance.sum()))
@@ -31,7 +32,7 @@ def agreement(geometry: Geometry, places: Floats) -> float:
 
 def mirrored_axes(geometry: Geometry, places: Floats) -> list[int]:
     """The bearing axes whose cosines fit `places` [snapshots, 2] far better with the other sign."""
-    rows = _sample(places)
+    rows = sample(places)
     direction = geometry.rays(places[rows])[1]
     as_given, mirrored = (
         candidate.fit_bearings(rows, direction, 2.0).direct.mean(0)
@@ -70,7 +71,7 @@ def leave_out_in_turn(anchored: Anchored, start: Floats) -> tuple[Misplaced | No
     solution to the next gives the second result: their error along one axis, in metres (the jackknife).
     """
     geometry, to_snapshots = anchored.geometry, anchored.nodes.to_snapshots
-    rows = _sample(to_snapshots @ start)
+    rows = sample(to_snapshots @ start)
     fitting, count = _fitting(geometry, rows, (to_snapshots @ start)[rows])
     heard = np.flatnonzero(count)
     solutions, suspects = [], {}
@@ -90,8 +91,9 @@ def leave_out_in_turn(anchored: Anchored, start: Floats) -> tuple[Misplaced | No
     return suspects[max(suspects)] if suspects else None, float(error_m)
 
 
-def _sample(places: Floats) -> Ints:
-    return np.arange(0, len(places), 1 + len(places) // _SAMPLE)
+def sample(rows: Sized) -> Ints:
+    """Enough of `rows` for any one estimate, evenly spread."""
+    return np.arange(0, len(rows), 1 + len(rows) // _SAMPLE)
 
 
 def _fitting(geometry: Geometry, rows: Ints, places: Floats) -> tuple[Floats, Floats]:

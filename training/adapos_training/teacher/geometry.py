@@ -10,12 +10,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from adapos.arrays import Bools, Floats, Ints
 from adapos_training.teacher.bearings import Bearings
-from adapos_training.teacher.pose_graph import Quadratic
 
 _STRENGTH_BINS = 8
 _STRAY = 0.01  # share of the arrivals that fit nothing, not even by being late
@@ -33,6 +31,14 @@ class Fit(NamedTuple):
     log_likelihood: Floats
 
 
+class Linear(NamedTuple):
+    """The stations' ranges and then the axes' cosines, near some places, with each snapshot's clock solved."""
+
+    residual: Floats  # [snapshots, measurements]
+    slope: Floats  # [snapshots, measurements, 2] of the residual, against the place
+    weight: Floats  # [snapshots, measurements]
+
+
 @dataclass
 class Geometry:
     names: tuple[str, ...]  # [stations]
@@ -43,6 +49,8 @@ class Geometry:
     log_power: Floats  # [snapshots, stations]
     bearings: Bearings
     cell_m: float  # the radio's range resolution
+    offsets: Floats  # [stations + axes] what the radios add to each range, and then to each cosine
+    unknown: Bools  # [stations + axes] the offsets that are solved for, together with the places
 
     def __post_init__(self) -> None:
         self.size_m = float(np.linalg.norm(np.ptp(self.centre_m, axis=0))) + 1.0
@@ -50,6 +58,35 @@ class Geometry:
         self.range_direct = np.full(self.range_m.shape, 0.5, np.float32)
         self.cosine_deviation = np.full(self.bearings.cosine.shape, _FIRST_COSINE_DEVIATION, np.float32)
         self.cosine_direct = np.full(self.bearings.cosine.shape, 0.6, np.float32)
+
+    def __getitem__(self, rows: Ints) -> Self:
+        """Some of the snapshots, with nothing yet learned of their noise."""
+        return replace(
+            self, range_m=self.range_m[rows], log_power=self.log_power[rows], bearings=self.bearings[rows]
+        )
+
+    @property
+    def is_range(self) -> Bools:
+        """[stations + axes]"""
+        return np.arange(len(self.offsets)) < len(self.names)
+
+    @property
+    def station_of(self) -> Ints:
+        """[stations + axes]"""
+        return np.concatenate([np.arange(len(self.names)), self.bearings.array])
+
+    def measured(self) -> Floats:
+        """[snapshots, stations + axes]"""
+        return np.concatenate([self.range_m, self.bearings.cosine], 1)
+
+    def expected(self, places: Floats) -> Floats:
+        """[..., stations + axes] what perfect radios would measure of `places` [..., 2]."""
+        distance, direction = self.rays(places)
+        return np.concatenate([distance, self._cosines(direction)], -1)
+
+    def _cosines(self, direction: Floats) -> Floats:
+        cosines: Floats = np.einsum("...ai,ai->...a", direction[..., self.bearings.array, :], self.bearings.axis)
+        return cosines
 
     def rays(self, places: Floats) -> tuple[Floats, Floats]:
         """From each station to `places` [..., 2]: the distance [..., stations], and the direction."""
@@ -60,7 +97,7 @@ class Geometry:
 
     def fit_ranges(self, rows: Ints | slice, distance: Floats, slack: float, refine: bool = True) -> Fit:
         """`distance` broadcasts against [rows, stations]. One of the first two arrivals sets the clock."""
-        excess = self.range_m[rows].astype(distance.dtype) - distance
+        excess = (self.range_m[rows] - self.offsets[self.is_range]).astype(distance.dtype) - distance
         heard, deviation = np.isfinite(excess), slack * self.range_deviation_m
         prior, late_m = self.range_direct[rows], self.size_m / 3 + self.cell_m
 
@@ -85,8 +122,8 @@ class Geometry:
 
     def fit_bearings(self, rows: Ints | slice, direction: Floats, slack: float) -> Fit:
         """`direction` broadcasts against [rows, stations, 3]."""
-        expected = np.einsum("...ai,ai->...a", direction[..., self.bearings.array, :], self.bearings.axis)
-        residual = self.bearings.cosine[rows].astype(direction.dtype) - expected.astype(direction.dtype)
+        cosine = self.bearings.cosine[rows] - self.offsets[~self.is_range]
+        residual = cosine.astype(direction.dtype) - self._cosines(direction).astype(direction.dtype)
         heard, residual, prior = np.isfinite(residual), np.nan_to_num(residual), self.cosine_direct[rows]
         direct = prior * _normal(residual, slack * self.cosine_deviation[rows])
         density = direct + (1 - prior) / 2
@@ -112,21 +149,23 @@ class Geometry:
         )
         return other
 
-    def pull(self, to_snapshots: sparse.csr_array, places: Floats, slack: float) -> list[Quadratic]:
-        distance, direction = self.rays(to_snapshots @ places)
+    def linearised(self, places: Floats, slack: float) -> Linear:
+        """Near `places` [snapshots, 2]."""
+        distance, direction = self.rays(places)
         ranges = self.fit_ranges(slice(None), distance, slack)
         # Taking out the weighted means is what solving for each snapshot's clock comes to.
         slope = np.stack([_mean(direction[..., i], ranges.direct) - direction[..., i] for i in (0, 1)], -1)
         residual = ranges.residual - _mean(ranges.residual, ranges.direct)
         weight = _WEIGHT * ranges.direct / (slack * self.range_deviation_m) ** 2
-        by_range = Quadratic.along(to_snapshots, slope, residual, weight)
+        by_range = Linear(residual, slope, weight)
 
         cosines = self.fit_bearings(slice(None), direction, slack)
         direction, axis = direction[:, self.bearings.array], self.bearings.axis
         across = axis - direction * (direction * axis).sum(2, keepdims=True)
         slope = -across[..., :2] / distance[:, self.bearings.array, None]
         weight = _WEIGHT * cosines.direct / (slack * self.cosine_deviation) ** 2
-        return [by_range, Quadratic.along(to_snapshots, slope, cosines.residual, weight)]
+        by_bearing = Linear(cosines.residual, slope, weight)
+        return Linear(*(np.concatenate(parts, 1) for parts in zip(by_range, by_bearing, strict=True)))
 
     def learn_noise(self, places: Floats, slack: float) -> None:
         """From `places` [snapshots, 2]: how often arrivals of each strength are direct, and how exact."""

@@ -57,6 +57,9 @@ class Quadratic:
     matrix: sparse.csr_array  # [rows, nodes]
     gradient: Floats  # [rows, 2]
     curvature: Floats  # [rows, 2, 2]
+    # [rows, 2, few] Unknowns that all rows share give way as the places move. That takes this, times its
+    # transpose, off the curvature (the Schur complement).
+    relief: Floats | None = None
 
     @classmethod
     def spring(cls, matrix: sparse.csr_array, stretch: Floats, weight: Floats) -> Self:
@@ -76,11 +79,15 @@ def descend(places: Floats, costs: Iterable[Quadratic], damping: float) -> Float
     """One damped Gauss-Newton step. `damping` is the weight that holds each node where it is."""
     gradient = np.zeros_like(places)
     blocks = dict.fromkeys([(0, 0), (0, 1), (1, 1)], sparse.csr_array((len(places), len(places))))
+    reliefs = [np.zeros((places.size, 0))]
     for cost in costs:
+        if cost.relief is not None:
+            reliefs.append(np.concatenate([cost.matrix.T @ cost.relief[:, i] for i in (0, 1)]))
         gradient += cost.matrix.T @ cost.gradient
         for i, j in blocks:
             blocks[i, j] = blocks[i, j] + cost.matrix.T @ cost.matrix.multiply(cost.curvature[:, i, j, None])
-    curvature = _assemble(blocks, damping)
+    stiff, relief = _assemble(blocks, damping), np.concatenate(reliefs, 1)
+    curvature = LinearOperator(stiff.shape, lambda x: stiff @ x - relief @ (x @ relief), dtype=np.float64)
     # A direct solve fills in without bound when closures are noisy. Solving along the tracks alone is cheap
     # and takes out the stiff part, so that conjugate gradients need few steps for the rest.
     along = {key: sparse.triu(sparse.tril(block, 2), -2) for key, block in blocks.items()}

@@ -33,7 +33,10 @@ def measure(snapshots: Snapshots) -> Geometry | None:
     centre_m = np.array([site.positions_m[own].mean(0) for own in members])
     cell_m = LIGHT_M_S * max(site.tap_s, 1 / site.bandwidth_hz)
     timed = site.shared_clock and window.taps * site.tap_s * LIGHT_M_S >= _FEWEST_CELLS_FOR_RANGES * cell_m
+    timed &= site.phase or not site.subcarriers_hz  # a spectrum's magnitudes do not change with a delay
     facing_deg = np.array([site.antennas[own[0]].boresight_deg for own in members], float)
+    bearings = find_bearings(site, arrivals.response)
+    measurements = len(members) + len(bearings.axis)
     return Geometry(
         names=site.array_names,
         centre_m=centre_m,
@@ -44,7 +47,9 @@ def measure(snapshots: Snapshots) -> Geometry | None:
         cell_m=cell_m,
         range_m=arrivals.range_m if timed else np.full_like(arrivals.range_m, np.nan),
         log_power=arrivals.log_power if site.shared_clock else 0 * arrivals.log_power,
-        bearings=find_bearings(site, arrivals.response),
+        bearings=bearings,
+        offsets=np.zeros(measurements),
+        unknown=np.zeros(measurements, bool),
     )
 
 

@@ -1,0 +1,54 @@
+"""Solves for the fixed offsets of the ranges and cosines, together with the places.
+
+A delay trades against a stretch of the places, and a ramp of phases against a shift. Solving for offsets and
+places in turn would creep along such valleys, so each step for the places allows for how the offsets follow.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from adapos.arrays import Floats
+from adapos_training.teacher.geometry import Geometry, Linear
+from adapos_training.teacher.pose_graph import Quadratic
+
+
+def pull(geometry: Geometry, to_snapshots: sparse.csr_array, places: Floats, slack: float) -> Quadratic:
+    """The measurements' cost near `places` [nodes, 2]. The unknown offsets are first brought up to date."""
+    snapshots = to_snapshots @ places
+    if geometry.unknown.any():
+        settle(geometry, snapshots, slack)
+    linear = geometry.linearised(snapshots, slack)
+    cost = Quadratic.along(to_snapshots, linear.slope, linear.residual, linear.weight)
+    if not geometry.unknown.any():
+        return cost
+    root, whitened = _least_squares(geometry, linear)
+    relief = (linear.slope * linear.weight[..., None]).transpose(0, 2, 1) @ root
+    return replace(cost, gradient=cost.gradient - relief @ whitened, relief=relief)
+
+
+def settle(geometry: Geometry, places: Floats, slack: float) -> None:
+    """One step for the unknown offsets alone, with the snapshots held at `places` [snapshots, 2]."""
+    root, whitened = _least_squares(geometry, geometry.linearised(places, slack))
+    geometry.offsets = geometry.offsets + root @ whitened
+
+
+def guess(geometry: Geometry, places: Floats) -> None:
+    """Start the unknown offsets afresh, at the median misses of `places` [snapshots or 1, 2]."""
+    miss = np.ma.masked_invalid(geometry.measured() - geometry.expected(places))
+    ranges = miss[:, geometry.is_range]
+    miss[:, geometry.is_range] = ranges - ranges[:, [ranges.count(0).argmax()]]  # takes out the clock
+    geometry.offsets = np.where(geometry.unknown, np.ma.median(miss, axis=0).filled(0), 0)
+
+
+def _least_squares(geometry: Geometry, linear: Linear) -> tuple[Floats, Floats]:
+    """A root [offsets, few] of the offsets' covariance, and their best step [few] along its columns."""
+    weight = linear.weight * geometry.unknown
+    # Each snapshot's clock takes up what its delays have in common, and so leaves their mean open.
+    timed = weight * geometry.is_range
+    clock = (linear.weight * geometry.is_range).sum(1, keepdims=True) + 1e-12
+    values, vectors = np.linalg.eigh(np.diag(weight.sum(0)) - timed.T @ (timed / clock))
+    settled = values > 1e-9 * values.max() + 1e-9
+    root = vectors[:, settled] / np.sqrt(values[settled])
+    return root, (weight * linear.residual).sum(0) @ root
