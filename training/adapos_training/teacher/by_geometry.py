@@ -9,9 +9,10 @@ from adapos.arrays import Floats
 from adapos_training.placement import radius_of
 from adapos_training.teacher import diagnosis
 from adapos_training.teacher.anchoring import Anchored, can_fix_a_frame, laid_over
-from adapos_training.teacher.calibration import calibrate
+from adapos_training.teacher.calibration import CLEAR_GAIN, calibrate
 from adapos_training.teacher.geometry import Geometry
 from adapos_training.teacher.lookalikes import Lookalikes
+from adapos_training.teacher.overlay import Overlays
 from adapos_training.teacher.tracks import MOST_FOLDED, Tracks
 
 log = logging.getLogger(__name__)
@@ -19,7 +20,13 @@ log = logging.getLogger(__name__)
 _LEAST_AGREEMENT = 0.2
 _MOST_BENT = 0.15  # of the places' radius
 _MOST_UNSETTLED = 0.15  # of the same
+_MOST_SLIDING = 0.2  # of the same
+_MOST_PLAY = 0.12  # of the same
 _FAIR_REVISITS = 0.9
+_FEET_A_METRE = 3.28
+_NEAR_SCALES = (0.7, 1.4)  # which unknown offsets would otherwise hide
+_CLEARLY_BETTER = 1.1  # times the agreement
+DEBUG=False
 
 
 class NoFrame(Exception):
@@ -44,29 +51,30 @@ def solve(
             "they are too few, or all in one line. It takes three antennas on a shared clock or two arrays, "
             "and boresight_deg if they line one wall"
         )
+    listed_axis = geometry.bearings.axis
     misplaced: list[str] = []
     may_mirror = True
     while True:
         anchored = Anchored(geometry, ties, free_height=free_height)
         places = anchored.solve(chart)
-        if calibration := calibrate(anchored, places, chart):
-            anchored, places = calibration.anchored, calibration.places
         snapshots = anchored.nodes.to_snapshots @ places
-        if may_mirror and (axes := diagnosis.mirrored_axes(anchored.geometry, snapshots)):
-            for station in np.unique(geometry.bearings.array[axes]):
-                log.warning(
-                    "The %s is mirrored: the site file lists its elements' positions the wrong way round. "
-                    "Training turns it round; correct the file.",
-                    geometry.names[station],
-                )
+        if may_mirror and (axes := diagnosis.mirrored_axes(geometry, snapshots)):
             geometry, may_mirror = diagnosis.mirror(geometry, axes), False
             continue
-        if scale := diagnosis.wrong_scale(anchored.geometry, snapshots):
+        overlays = Overlays(geometry, anchored.nodes, places if chart is None else chart)
+        calibration = calibrate(anchored, places, overlays)
+        if scale := _wrong_scale(geometry, snapshots, overlays, calibrated=calibration is None):
             raise NoFrame(
                 f"they lie about {scale:.1f} times as far apart as the delays say. Give them in metres"
             )
-        start = places if chart is None else laid_over(chart, places)
-        fault, error_m = diagnosis.leave_out_in_turn(anchored, start)
+        fault, error_m = diagnosis.leave_out_in_turn(anchored, _shaped(chart, places))
+        # Offsets can half hide a misplaced station. If moving one explains as much, that is the simpler cause.
+        if DEBUG and fault and calibration: print('   moved', diagnosis.evidence_if_moved(anchored, fault), calibration.evidence)
+        if calibration and fault and diagnosis.evidence_if_moved(anchored, fault) > calibration.evidence - CLEAR_GAIN:
+            calibration = None
+        if calibration:
+            anchored, places = calibration.anchored, calibration.places
+            fault, error_m = diagnosis.leave_out_in_turn(anchored, _shaped(chart, places))
         if fault is None:
             break
         (x, y), (given_x, given_y, _) = fault.seen_at_m, geometry.centre_m[fault.station]
@@ -78,29 +86,65 @@ def solve(
         if len(misplaced) > max(1, len(geometry.names) // 4) or not can_fix_a_frame(geometry):
             raise NoFrame("; ".join(misplaced))
 
-    radius_m = radius_of(places)
-    checks = {"geometry_agreement": diagnosis.agreement(anchored.geometry, snapshots), "unsettled": error_m / radius_m}
+    geometry, snapshots, radius_m = anchored.geometry, anchored.nodes.to_snapshots @ places, radius_of(places)
+    checks = {"geometry_agreement": diagnosis.agreement(geometry, snapshots), "unsettled": error_m / radius_m}
     if calibration:
-        checks["play"] = calibration.play_m / radius_m
+        checks |= {**calibration.figures(), "offset_play": calibration.play_m / radius_m}
     if isinstance(ties, Tracks):
-        bent = np.median(np.linalg.norm(start - places, axis=1)) / radius_m
+        bent = np.median(np.linalg.norm(_shaped(chart, places) - places, axis=1)) / radius_m
         checks |= {"bent": float(bent), **ties.checks(places)}
+    if DEBUG: print('   checks', {k: round(v,3) for k,v in checks.items()}, 'true err', np.linalg.norm(snapshots-TRUTH,axis=1).mean())
     if doubt := _doubt(checks):
         raise NoFrame(
             "; ".join([*misplaced, f"{doubt}. Check the ids, the positions and the radios' calibration"])
         )
+    mirrored = np.unique(geometry.bearings.array[(geometry.bearings.axis * listed_axis).sum(1) < 0])
+    for station in mirrored:
+        log.warning(
+            "The %s is mirrored: the site file lists its elements' positions the wrong way round. "
+            "Training turns it round; correct the file.",
+            geometry.names[station],
+        )
+    if calibration:
+        log.info("The radios are not calibrated. Training estimates their %s.", calibration)
     for message in misplaced:
         log.warning("The %s. Training does not use its position; correct the site file.", message)
-    return Solution(anchored, places, error_m, checks, as_given=may_mirror and not misplaced)
+    return Solution(anchored, places, error_m, checks, as_given=not len(mirrored) and not misplaced)
+
+
+def _shaped(chart: Floats | None, places: Floats) -> Floats:
+    """`places` [nodes, 2] in the tracks' own shape, which no wrong station has bent."""
+    return places if chart is None else laid_over(chart, places)
+
+
+def _wrong_scale(geometry: Geometry, places: Floats, overlays: Overlays, *, calibrated: bool) -> float | None:
+    """How many times too long the site file's lengths are. `places` [snapshots, 2] assume no offsets."""
+    scale = diagnosis.wrong_scale(geometry, places)
+    if scale and calibrated:
+        return scale
+    # A floor passes fairly well for the middle of a larger site, so the likely units get a trial.
+    in_metres = max(overlays.agreement, diagnosis.agreement(geometry, places), _LEAST_AGREEMENT)
+    scales = (_FEET_A_METRE,) if calibrated else (_FEET_A_METRE, *_NEAR_SCALES, scale)
+    trials = {each: overlays.agreement_if_shrunk(each) for each in scales if each}
+    if DEBUG: print('   scales %.2f' % in_metres, {round(k,1):round(v,2) for k,v in trials.items()})
+    scale = max(trials, key=trials.__getitem__)
+    return scale if trials[scale] > _CLEARLY_BETTER * in_metres else None
 
 
 def _doubt(checks: dict[str, float]) -> str | None:
     if checks["geometry_agreement"] < _LEAST_AGREEMENT:
         return f"only {max(0, checks['geometry_agreement']):.0%} of the arrivals agree with them"
+    if checks.get("offset_play", 0) > _MOST_PLAY:
+        return (
+            "the radios seem to have delays or phases of their own, and the recording does not settle them. "
+            "That takes more of the floor, more antennas or a few labels"
+        )
     # A chart is a fair witness only if its passes cross often.
     witnessed = checks.get("revisited", 0) > _FAIR_REVISITS
     if checks.get("folded", 0) > MOST_FOLDED or (witnessed and checks["bent"] > _MOST_BENT):
         return "they bend or fold the shape that the tracks have"
-    if not witnessed and checks["unsettled"] > _MOST_UNSETTLED:
+    # It vouches for the shape alone, and with unknown offsets a shape can slide.
+    most_unsettled = _MOST_UNSETTLED if not witnessed else _MOST_SLIDING if "offset_play" in checks else np.inf
+    if checks["unsettled"] > most_unsettled:
         return "the places depend too much on which antennas are asked"
     return None

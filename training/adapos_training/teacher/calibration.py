@@ -1,26 +1,20 @@
 """Finds out whether the radios add fixed delays and phases of their own, and takes them out."""
 
-import logging
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from adapos.arrays import Floats
-from adapos.scoring import Affine
 from adapos.site import LIGHT_M_S
-from adapos_training.teacher import diagnosis, offsets
+from adapos_training.teacher import offsets
 from adapos_training.teacher.anchoring import Anchored
-from adapos_training.teacher.geometry import Geometry
-from adapos_training.teacher.overlay import LAST_SLACK, overlays, play_m
+from adapos_training.teacher.geometry import Geometry, sample
+from adapos_training.teacher.overlay import Overlays, play_m
 from adapos_training.teacher.phases import rephased
-from adapos_training.teacher.tracks import ANNEALING
 
-log = logging.getLogger(__name__)
-
-_SLACKS = (4.0, 2.0, 2.0, 2.0, 1.0, 1.0, 1.0, 1.0)
-_CLEAR_GAIN = 0.15  # in the mean log likelihood of a snapshot
-_RIVAL_EVIDENCE = 0.1
+CLEAR_GAIN = 0.15  # in the mean log likelihood of a snapshot
+_ECHO_GAIN = 0.1  # of the same; offsets gain nearly this much on perfect radios, by taking up the echoes' bias
+_FINAL_SLACKS = (1.0,) * 16  # where few paths are direct, the delays take this long to come to rest
 DEBUG = False
 
 
@@ -29,62 +23,87 @@ class Calibration:
     anchored: Anchored  # its geometry holds the offsets
     places: Floats  # [nodes, 2] in metres
     play_m: float  # how far the places could lie from here with other offsets, and fit about as well
+    delay_ns: Floats  # [stations] after the earliest; NaN where the delays are taken as equal
+    phase_deg: Floats  # [antennas] from each array's mean; NaN where the phases are taken as equal
+
+    @property
+    def evidence(self) -> float:
+        return self.anchored.evidence(self.places)
+
+    def figures(self) -> dict[str, float]:
+        """For the checks: how large the offsets are, of each kind that was estimated."""
+        figures = {}
+        if np.isfinite(self.delay_ns).any():
+            figures["delay_spread_ns"] = float(np.nanmax(self.delay_ns))
+        if np.isfinite(self.phase_deg).any():
+            figures["phase_rms_deg"] = float(np.sqrt(np.nanmean(self.phase_deg**2)))
+        return figures
+
+    def __str__(self) -> str:
+        delays = zip(self.anchored.geometry.names, self.delay_ns, strict=True)
+        parts = []
+        if listed := ", ".join(f"{name} {ns:.1f}" for name, ns in delays if np.isfinite(ns)):
+            parts.append(f"delays in ns ({listed})")
+        if rms_deg := self.figures().get("phase_rms_deg"):
+            parts.append(f"phases within each array ({rms_deg:.0f} degrees RMS)")
+        return " and ".join(parts)
 
 
-def calibrate(given: Anchored, places: Floats, chart: Floats | None) -> Calibration | None:
-    """None unless offsets explain the arrivals clearly better than `places` [nodes, 2] do with none.
-
-    `chart` [nodes, 2] has the right shape, and NaN where it has no place.
-    """
+def calibrate(given: Anchored, places: Floats, overlays: Overlays) -> Calibration | None:
+    """None unless offsets explain the arrivals clearly better than `places` [nodes, 2] do with none."""
     geometry, to_snapshots = given.geometry, given.nodes.to_snapshots
-    shape = places if chart is None else chart
-    charted = np.flatnonzero(np.isfinite(to_snapshots @ shape[:, 0]))
-    rows = charted[diagnosis.sample(charted)]
-    points = (to_snapshots @ shape)[rows]
-    best, *rivals = overlays(_without_trust(geometry[rows]), points)
-    start = np.where(np.isfinite(shape), Affine.fit(points, best.places)(shape), places)
-
-    free = _rephased(geometry, to_snapshots @ start)
-    free.offsets = best.geometry.offsets * free.is_range
-    anchored = given.on(free)
-    start = anchored.relax(start, _SLACKS)
-    if DEBUG: print('   gain', anchored.evidence(start), given.evidence(places), free.offsets)
-    if anchored.evidence(start) < given.evidence(places) + _CLEAR_GAIN:
+    found = np.where(np.isfinite(overlays.places), overlays.places, places)
+    trial = given.on(_rephased(geometry, to_snapshots @ found, overlays.offsets))
+    found = trial.relax(found, offsets.SLACKS)
+    if DEBUG: print('   gain %.2f %.2f' % (trial.evidence(found), given.evidence(places)))
+    before = given.evidence(places)
+    if trial.evidence(found) < before + max(CLEAR_GAIN, _ECHO_GAIN * before):
         return None
-    anchored = given.on(_needed(geometry, free, to_snapshots @ start))
-    found = anchored.relax(start, ANNEALING[3:])
-    apart_m = [
-        np.linalg.norm(rival.places - best.places, axis=1).mean()
-        for rival in rivals
-        if rival.evidence > best.evidence - _RIVAL_EVIDENCE
-    ]
-    play = play_m(anchored.geometry[rows], (to_snapshots @ found)[rows])
-    if DEBUG: print('   play', play, max(apart_m, default=0), anchored.evidence(found))
-    return Calibration(anchored, found, max([play, *apart_m]))
+
+    anchored = given.on(_least_changed(geometry, trial.geometry, to_snapshots @ found))
+    found = anchored.relax(found, _FINAL_SLACKS)
+    final, rows = anchored.geometry, sample(to_snapshots @ found)
+    snapshots = (to_snapshots @ found)[rows]
+    estimated = final.unknown & np.isfinite(final.measured()).any(0)
+    delay_m = np.where(estimated, final.offsets, np.nan)[final.is_range]
+    phase = rephased(geometry.bearings[rows], final.rays(snapshots)[1])[1]
+    phased = np.isin(final.bearings.site.array_of, final.station_of[estimated & ~final.is_range])
+    return Calibration(
+        anchored,
+        found,
+        play_m=max(play_m(final[rows], snapshots), overlays.rivals_m),
+        delay_ns=1e9 * (delay_m - np.fmin.reduce(delay_m)) / LIGHT_M_S,
+        phase_deg=np.where(phased, np.degrees(phase), np.nan),
+    )
 
 
-def _without_trust(geometry: Geometry) -> Geometry:
-    """With every offset unknown, and cosines that are right but for theirs, whatever the phases are."""
-    bearings = rephased(geometry.bearings, None)[0]
-    return replace(geometry, bearings=bearings, unknown=np.ones_like(geometry.unknown))
+def calibrated_at(geometry: Geometry, places: Floats) -> Geometry:
+    """With the offsets that suit `places` [snapshots, 2], which are known."""
+    listed_axis = geometry.bearings.axis
+    geometry = _rephased(geometry, places, geometry.offsets)
+    geometry.bearings = replace(geometry.bearings, axis=listed_axis)  # a mirrored array is no offset
+    offsets.guess(geometry, places)
+    for slack in (4.0, 4.0, *offsets.SLACKS):
+        offsets.settle(geometry, places, slack)
+    return geometry
 
 
-def _rephased(geometry: Geometry, places: Floats) -> Geometry:
-    """With the phases that suit `places` [snapshots, 2] taken out, and every offset unknown."""
-    bearings = rephased(geometry.bearings, geometry.rays(places)[1])[0]
-    return replace(geometry, bearings=bearings, unknown=np.ones_like(geometry.unknown))
+def _rephased(geometry: Geometry, places: Floats, so_far: Floats) -> Geometry:
+    """With the phases that suit `places` [snapshots, 2], the delays of `so_far`, and every offset unknown."""
+    return replace(
+        geometry,
+        bearings=rephased(geometry.bearings, geometry.rays(places)[1])[0],
+        offsets=so_far * geometry.is_range,
+        unknown=np.ones_like(geometry.unknown),
+    )
 
 
-def _needed(given: Geometry, free: Geometry, places: Floats) -> Geometry:
-    """`free`, but with the delays or the phases as given, if `places` [snapshots, 2] fit them as well."""
-    rows = diagnosis.sample(places)
-    afresh = _rephased(given, places)
-    afresh.offsets = free.offsets * free.is_range
-    only_delays = replace(afresh, bearings=given.bearings, unknown=afresh.is_range)
-    only_phases = replace(afresh, offsets=given.offsets, unknown=~afresh.is_range)
-    evidence = [
-        each[rows].log_likelihood(slice(None), places[rows], LAST_SLACK).mean()
-        for each in (only_delays, only_phases, afresh)
-    ]
+def _least_changed(given: Geometry, trial: Geometry, places: Floats) -> Geometry:
+    """As `trial`, but with the delays or the phases as given if `places` [snapshots, 2] fit them as well."""
+    both = _rephased(given, places, trial.offsets)
+    only_delays = replace(both, bearings=given.bearings, unknown=both.is_range)
+    only_phases = replace(both, offsets=given.offsets, unknown=~both.is_range)
+    choices, rows = (only_delays, only_phases, both), sample(places)
+    evidence = [each.log_likelihood(rows, places[rows], offsets.SLACKS[0]).mean() for each in choices]
     if DEBUG: print('   kinds', np.array(evidence))
-    return (only_delays, only_phases, afresh)[np.argmax(np.subtract(evidence, [0, 0, _CLEAR_GAIN]))]
+    return choices[np.argmax(np.subtract(evidence, [0, 0, CLEAR_GAIN]))]

@@ -1,17 +1,18 @@
 """Compares the site file with what was measured, and finds what is wrong in it."""
 
-from collections.abc import Sized
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from adapos.arrays import Floats, Ints
+from adapos_training.teacher import offsets
 from adapos_training.teacher.anchoring import Anchored, can_fix_a_frame
-from adapos_training.teacher.geometry import Geometry
+from adapos_training.teacher.geometry import Geometry, sample
 
-_SAMPLE = 700
+_ALL = slice(None)
+DEBUG=False
 _SUSPECTS = 6
+_SLACKS = (4.0,) * 3 + (2.0,) * 3 + (1.0,) * 2
 _CLEAR_GAIN = 0.4  # in the mean log likelihood of a snapshot
 _LEAST_SHIFT = 0.03  # of the site's size
 
@@ -20,6 +21,7 @@ _LEAST_SHIFT = 0.03  # of the site's size
 class Misplaced:
     station: int
     seen_at_m: Floats  # [2]
+    places: Floats  # [nodes, 2] as the other stations have them
 
 
 def agreement(geometry: Geometry, places: Floats) -> float:
@@ -64,6 +66,12 @@ def wrong_scale(geometry: Geometry, places: Floats) -> float | None:
     return scale if scale > 1.7 else None
 
 
+def evidence_if_moved(anchored: Anchored, fault: Misplaced) -> float:
+    """The mean log likelihood of a snapshot, had the site file put the station where it seems to hang."""
+    corrected = anchored.on(anchored.geometry.moved(fault.station, fault.seen_at_m))
+    return corrected.evidence(corrected.relax(fault.places, offsets.SLACKS))
+
+
 def leave_out_in_turn(anchored: Anchored, start: Floats) -> tuple[Misplaced | None, float]:
     """Solve from `start` [nodes, 2] without each station, and see where that station then seems to hang.
 
@@ -74,29 +82,32 @@ def leave_out_in_turn(anchored: Anchored, start: Floats) -> tuple[Misplaced | No
     rows = sample(to_snapshots @ start)
     fitting, count = _fitting(geometry, rows, (to_snapshots @ start)[rows])
     heard = np.flatnonzero(count)
+    # Unknown offsets take up part of a shift, so that less of it is left to show.
+    slacks, more_fits = (offsets.SLACKS, 1.25) if geometry.unknown.any() else (_SLACKS, 1.4)
     solutions, suspects = [], {}
     for station in heard[np.argsort(fitting[heard] / count[heard])[:_SUSPECTS]].tolist():
         others = Anchored(geometry.without([station]), anchored.ties)
-        solutions.append(others.relax(start, (4, 4, 4, 2, 2, 2, 1, 1)))
+        solutions.append(others.relax(start, slacks))
         if not can_fix_a_frame(others.geometry):
             continue  # the others alone are no witness
         places = (to_snapshots @ solutions[-1])[rows]
-        moved = _moved(geometry, station, rows, places)
-        before, after = (each.log_likelihood(rows, places, 1.0).mean() for each in (geometry, moved))
-        fitted, fits = (_fitting(each, rows, places)[0][station] for each in (geometry, moved))
+        stayed = geometry[rows]
+        stayed.offsets = others.geometry.offsets
+        for slack in slacks if geometry.unknown.any() else ():
+            offsets.settle(stayed, places, slack)
+        moved = _moved(stayed, station, places)
+        before, after = (each.log_likelihood(_ALL, places, 1.0).mean() for each in (stayed, moved))
+        fitted, fits = (_fitting(each, _ALL, places)[0][station] for each in (stayed, moved))
+        if DEBUG: print('   out', station, np.array([before, after, fits/fitted]), moved.centre_m[station]-geometry.centre_m[station])
         shift_m = np.linalg.norm(moved.centre_m - geometry.centre_m)
-        if after > before + _CLEAR_GAIN and fits > 1.4 * fitted and shift_m > _LEAST_SHIFT * geometry.size_m:
-            suspects[after] = Misplaced(station, moved.centre_m[station, :2])
+        clear = after > before + _CLEAR_GAIN and fits > more_fits * fitted
+        if clear and shift_m > _LEAST_SHIFT * geometry.size_m:
+            suspects[after] = Misplaced(station, moved.centre_m[station, :2], solutions[-1])
     error_m = np.sqrt((len(heard) - 1) * np.var(solutions, axis=0).mean(1)).mean()
     return suspects[max(suspects)] if suspects else None, float(error_m)
 
 
-def sample(rows: Sized) -> Ints:
-    """Enough of `rows` for any one estimate, evenly spread."""
-    return np.arange(0, len(rows), 1 + len(rows) // _SAMPLE)
-
-
-def _fitting(geometry: Geometry, rows: Ints, places: Floats) -> tuple[Floats, Floats]:
+def _fitting(geometry: Geometry, rows: Ints | slice, places: Floats) -> tuple[Floats, Floats]:
     """[stations] how many measurements fit, and how many there are. The bounds are fixed, not learned."""
     distance, direction = geometry.rays(places)
     ranges, cosines = geometry.fit_ranges(rows, distance, 1.0), geometry.fit_bearings(rows, direction, 1.0)
@@ -108,16 +119,13 @@ def _fitting(geometry: Geometry, rows: Ints, places: Floats) -> tuple[Floats, Fl
     return on_time.sum(0) + in_line.sum(0) @ of_station, timed.sum(0) + sighted.sum(0) @ of_station
 
 
-def _moved(geometry: Geometry, station: int, rows: Ints, places: Floats) -> Geometry:
+def _moved(geometry: Geometry, station: int, places: Floats) -> Geometry:
     """With the station where its measurements are likeliest, by a grid search that closes in."""
-    moved = copy(geometry)
-    moved.centre_m = geometry.centre_m.copy()
     for reach, side, slack in ((1.0, 15, 6.0), (0.15, 7, 3.0), (0.05, 7, 1.5), (0.015, 5, 1.0)):
-        offsets = np.stack(np.meshgrid(*[np.linspace(-reach, reach, side)] * 2), -1).reshape(-1, 2)
-        trials = moved.centre_m[station, :2] + geometry.size_m * offsets
-        evidence = []
-        for trial in trials:
-            moved.centre_m[station, :2] = trial
-            evidence.append(moved.log_likelihood(rows, places, slack, refine=slack < 3).sum())
-        moved.centre_m[station, :2] = trials[np.argmax(evidence)]
-    return moved
+        shifts = np.stack(np.meshgrid(*[np.linspace(-reach, reach, side)] * 2), -1).reshape(-1, 2)
+        trials = [geometry.moved(station, to) for to in geometry.centre_m[station, :2] + geometry.size_m * shifts]
+        if geometry.unknown.any():
+            offsets.carry_over(geometry, trials, places, slack)
+        evidence = [trial.log_likelihood(_ALL, places, slack, refine=slack < 3).sum() for trial in trials]
+        geometry = trials[np.argmax(evidence)]
+    return geometry

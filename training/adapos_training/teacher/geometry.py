@@ -5,6 +5,7 @@ is nearly right, or from some other, and then only arrives late. Which is the ca
 places (expectation maximisation). It is learned how much likelier a strong arrival is to be direct.
 """
 
+from collections.abc import Sized
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -15,6 +16,7 @@ from scipy.special import expit
 from adapos.arrays import Bools, Floats, Ints
 from adapos_training.teacher.bearings import Bearings
 
+_SAMPLE = 700
 _STRENGTH_BINS = 8
 _STRAY = 0.01  # share of the arrivals that fit nothing, not even by being late
 _WEIGHT = 0.3  # below one, as the errors of neighbouring snapshots are alike
@@ -60,10 +62,11 @@ class Geometry:
         self.cosine_direct = np.full(self.bearings.cosine.shape, 0.6, np.float32)
 
     def __getitem__(self, rows: Ints) -> Self:
-        """Some of the snapshots, with nothing yet learned of their noise."""
-        return replace(
-            self, range_m=self.range_m[rows], log_power=self.log_power[rows], bearings=self.bearings[rows]
-        )
+        """Some of the snapshots."""
+        other = copy(self)
+        for name in ("range_m", "log_power", "bearings", "range_direct", "cosine_deviation", "cosine_direct"):
+            setattr(other, name, getattr(self, name)[rows])
+        return other
 
     @property
     def is_range(self) -> Bools:
@@ -149,6 +152,13 @@ class Geometry:
         )
         return other
 
+    def moved(self, station: int, to_m: Floats) -> Self:
+        """The same measurements, with `station` at `to_m` [2]."""
+        other = copy(self)
+        other.centre_m = self.centre_m.copy()
+        other.centre_m[station, :2] = to_m
+        return other
+
     def linearised(self, places: Floats, slack: float) -> Linear:
         """Near `places` [snapshots, 2]."""
         distance, direction = self.rays(places)
@@ -184,6 +194,11 @@ class Geometry:
             self.cosine_deviation = np.sqrt(
                 _by_bin(bins, cosines.residual**2, cosines.direct) + _LEAST_COSINE_DEVIATION**2
             )
+
+
+def sample(rows: Sized) -> Ints:
+    """Enough of `rows` for any one estimate, evenly spread."""
+    return np.arange(0, len(rows), 1 + len(rows) // _SAMPLE)
 
 
 def _normal(residual: Floats, deviation: Floats | float) -> Floats:

@@ -13,6 +13,9 @@ from adapos.arrays import Floats
 from adapos_training.teacher.geometry import Geometry, Linear
 from adapos_training.teacher.pose_graph import Quadratic
 
+SLACKS = (2.0,) * 2 + (1.0,) * 10
+"""The slack of each step. With more, late arrivals would pass for direct ones, and drag the delays along."""
+
 
 def pull(geometry: Geometry, to_snapshots: sparse.csr_array, places: Floats, slack: float) -> Quadratic:
     """The measurements' cost near `places` [nodes, 2]. The unknown offsets are first brought up to date."""
@@ -40,6 +43,15 @@ def guess(geometry: Geometry, places: Floats) -> None:
     ranges = miss[:, geometry.is_range]
     miss[:, geometry.is_range] = ranges - ranges[:, [ranges.count(0).argmax()]]  # takes out the clock
     geometry.offsets = np.where(geometry.unknown, np.ma.median(miss, axis=0).filled(0), 0)
+
+
+def carry_over(geometry: Geometry, others: list[Geometry], places: Floats, slack: float) -> None:
+    """Give `others`, whose stations hang elsewhere, offsets that keep the mean misses of `places` the same."""
+    weight = geometry.linearised(places, slack).weight * geometry.unknown
+    weight /= weight.sum(0) + 1e-12
+    expected = geometry.expected(places)
+    for other in others:
+        other.offsets = geometry.offsets + (weight * (expected - other.expected(places))).sum(0)
 
 
 def _least_squares(geometry: Geometry, linear: Linear) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from adapos_training.placement import Placement, radius_of
 from adapos_training.snapshots import FEWEST_SNAPSHOTS, Snapshots
 from adapos_training.teacher import by_geometry
 from adapos_training.teacher.by_labels import FEWEST_POINTS, Pins, pin_chart
+from adapos_training.teacher.calibration import calibrated_at
 from adapos_training.teacher.diagnosis import agreement
 from adapos_training.teacher.geometry import Geometry
 from adapos_training.teacher.lookalikes import Lookalikes
@@ -37,7 +38,11 @@ def place(snapshots: Snapshots, rng: np.random.Generator) -> Placement:
     if labels >= max(FEWEST_SNAPSHOTS, _ENOUGH_LABELLED * len(snapshots)):
         known = snapshots[snapshots.labelled]
         known = known[known.sample(2000)]
-        return replace(surveyed, sight_height_m=_sight_height_m(known, measure(known), known.label_m))
+        geometry = measure(known)
+        height_m = _sight_height_m(known, geometry, known.label_m)
+        if geometry and height_m is None:
+            height_m = _sight_height_m(known, calibrated_at(geometry, known.label_m), known.label_m)
+        return replace(surveyed, sight_height_m=height_m)
     log.info("Placing %d snapshots, of which %d have labels.", len(snapshots), labels)
     try:
         return _estimate(snapshots, rng)
@@ -147,7 +152,8 @@ def _checked(tracks: Tracks, chart: Floats) -> dict[str, float]:
 def _sight_height_m(snapshots: Snapshots, geometry: Geometry | None, places: Floats) -> float | None:
     if geometry is None or not np.isfinite(snapshots.site.positions_m).all():
         return None
-    return float(geometry.height_m) if agreement(geometry, places) > _CLEAR_SIGHT else None
+    clear = snapshots.site.phase and agreement(geometry, places) > _CLEAR_SIGHT
+    return float(geometry.height_m) if clear else None
 
 
 def _with_labels(snapshots: Snapshots, places: Floats) -> Floats:
