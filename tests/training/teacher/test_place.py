@@ -8,12 +8,14 @@ import pytest
 from adapos import InputError, Site
 from adapos.scoring import Affine
 from adapos.simulator import Setup, record
+from adapos.taps import delay
 from adapos_training.snapshots import Snapshots
 from adapos_training.teacher import place
 from adapos_training.teacher.tracks import Tracks
 
 TRUTH = Snapshots.of(record(Setup(width_m=12, depth_m=9, taps=24), 1500, devices=2))
 SITE = TRUTH.site
+DELAY_NS = np.array([35.0, 90.0, 0.0, 60.0])
 
 
 def given(labels=0, positions_m=SITE.positions_m, snapshots=TRUTH, **site):
@@ -28,6 +30,13 @@ def given(labels=0, positions_m=SITE.positions_m, snapshots=TRUTH, **site):
     label_m = np.full_like(snapshots.label_m, np.nan)
     label_m[snapshots.sample(labels)] = snapshots.label_m[snapshots.sample(labels)]
     return replace(snapshots, window=window, label_m=label_m)
+
+
+def uncalibrated():
+    """With a fixed delay for each array, and a fixed phase for each antenna."""
+    turn = np.exp(2j * np.pi * np.random.default_rng(0).random((len(SITE.ids), 1)))
+    cir = delay(TRUTH.cir, DELAY_NS[SITE.array_of] * 1e-9 / SITE.tap_s, SITE.taps) * turn
+    return replace(TRUTH, cir=cir.astype(np.complex64))
 
 
 def placed(snapshots):
@@ -56,7 +65,31 @@ class TestWithTime:
         placement = placed(given(device_height_m=height_m))
         assert (placement.frame, placement.learned_from) == ("site", ("geometry", "time"))
         assert error_m(placement.places) < 0.3
+        assert "offset_play" not in placement.checks
         assert not [entry for entry in caplog.records if entry.levelname == "WARNING"]
+
+    def test_uncalibrated_radios_are_estimated(self):
+        placement = placed(given(snapshots=uncalibrated()))
+        assert placement.frame == "site"
+        assert error_m(placement.places) < 0.3
+        assert placement.checks["delay_spread_ns"] == pytest.approx(np.ptp(DELAY_NS), abs=2)
+
+    def test_offsets_that_three_antennas_cannot_settle_give_a_chart(self, caplog):
+        snapshots = given(snapshots=uncalibrated())
+        three = np.isin(np.arange(len(SITE.ids)), [0, 4, 8])
+        assert placed(replace(snapshots, mask=snapshots.mask & three)).frame == "chart"
+        assert "delays or phases of their own" in caplog.text
+
+    def test_feet_are_not_taken_for_offsets(self, caplog):
+        centres_m = np.repeat(SITE.positions_m.reshape(4, 4, 3).mean(1), 4, axis=0)
+        assert placed(given(positions_m=SITE.positions_m + 2.28 * centres_m)).frame == "chart"
+        assert "Give them in metres" in caplog.text
+
+    def test_magnitudes_alone_give_true_metres(self):
+        magnitudes = replace(TRUTH, cir=np.abs(TRUTH.cir).astype(np.complex64))
+        placement = placed(given(snapshots=magnitudes, phase=False))
+        assert (placement.frame, placement.sight_height_m) == ("site", None)
+        assert error_m(placement.places) < 0.6
 
     def test_time_alone_gives_a_chart(self):
         placement = placed(given(positions_m=None))

@@ -53,13 +53,6 @@ def laid_over(chart: Floats, places: Floats) -> Floats:
     return np.where(charted[:, None], fit_robustly(chart[charted], places[charted])(chart), places)
 
 
-def _tension(places: Floats, springs: Quadratic) -> Quadratic:
-    """Cancels the pull of `springs` towards a smaller whole, to which unknown offsets would give way."""
-    centred = places - places.mean(0)
-    shrinking = centred @ np.linalg.lstsq(centred, springs.matrix.T @ springs.gradient)[0]
-    return Quadratic(sparse.eye_array(len(places), format="csr"), -shrinking, np.zeros((len(places), 2, 2)))
-
-
 class Anchored:
     """The geometry, solved together with the ties between the snapshots."""
 
@@ -94,10 +87,8 @@ class Anchored:
         if isinstance(self.ties, Tracks):
             return self.ties.relax(places, slacks, anchors, _BEND)
         for slack in slacks:
-            costs = [self.ties.pull(places, slack * self.geometry.size_m / 10)]
-            if self.geometry.unknown.any():
-                costs.append(_tension(places, costs[0]))
-            places = descend(places, costs + anchors(places, slack), (self.geometry.size_m / 10) ** -2)
+            costs = [self.ties.pull(places, slack * self.geometry.size_m / 10), *anchors(places, slack)]
+            places = descend(places, costs, (self.geometry.size_m / 10) ** -2)
         return places
 
     def evidence(self, places: Floats) -> float:

@@ -15,6 +15,7 @@ _REACH_CELLS = 2.0  # how far ahead of the network's alignment a weaker path is 
 _SEARCH_CELLS = 12.0
 _TAPER = 0.3
 _LEAST_POWER = 0.015  # of the peak; well above the taper's sidelobes
+_LEAST_POWER_OF_MAGNITUDES = 0.05  # whose sidelobes have lost their signs, so that no taper cancels them
 _OVER_NOISE = 22.0  # times the 30th percentile of one link's power, which noise seldom passes
 _EDGE_STEPS = 6
 
@@ -45,7 +46,7 @@ def find_arrivals(snapshots: Snapshots) -> Arrivals:
         elements = (present.float() @ members.T)[..., None]
         mean = members * present[:, None] / elements
         power = mean @ near_arrival.power(spectrum)
-        level = torch.tensor(_LEAST_POWER)
+        level = torch.tensor(_LEAST_POWER if site.phase else _LEAST_POWER_OF_MAGNITUDES)
         if alignment.cells >= _SEARCH_CELLS:  # in a shorter window, no tap is sure to hold only noise
             noise = (mean @ whole_window.power(spectrum)).quantile(0.3, dim=2, keepdim=True)
             level = level + noise * (1 + _OVER_NOISE / elements**0.75)

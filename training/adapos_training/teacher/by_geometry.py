@@ -9,7 +9,7 @@ from adapos.arrays import Floats
 from adapos_training.placement import radius_of
 from adapos_training.teacher import diagnosis
 from adapos_training.teacher.anchoring import Anchored, can_fix_a_frame, laid_over
-from adapos_training.teacher.calibration import CLEAR_GAIN, calibrate
+from adapos_training.teacher.calibration import CLEAR_GAIN, Calibration, calibrate
 from adapos_training.teacher.geometry import Geometry
 from adapos_training.teacher.lookalikes import Lookalikes
 from adapos_training.teacher.overlay import Overlays
@@ -26,7 +26,7 @@ _FAIR_REVISITS = 0.9
 _FEET_A_METRE = 3.28
 _NEAR_SCALES = (0.7, 1.4)  # which unknown offsets would otherwise hide
 _CLEARLY_BETTER = 1.1  # times the agreement
-DEBUG=False
+_UNCALIBRATED = "the radios seem to have delays or phases of their own"
 
 
 class NoFrame(Exception):
@@ -39,17 +39,22 @@ class Solution:
     places: Floats  # [nodes, 2] in metres
     error_m: float  # along one axis
     checks: dict[str, float]
-    as_given: bool  # nothing in the site file had to be corrected
+    as_given: bool  # nothing in the site file had to be corrected; the radios' offsets are no part of it
 
 
 def solve(
     geometry: Geometry, ties: Tracks | Lookalikes, chart: Floats | None, *, free_height: bool
 ) -> Solution:
-    """Mirrored arrays are turned round, and a few misplaced stations are left out. Each is named."""
+    """Mirrored arrays are turned round, and a few misplaced stations are left out. Each is named.
+
+    Delays and phases of the radios' own are estimated if the arrivals clearly ask for them.
+    """
     if not can_fix_a_frame(geometry):
         raise NoFrame(
             "they are too few, or all in one line. It takes three antennas on a shared clock or two arrays, "
             "and boresight_deg if they line one wall"
+            if geometry.bearings.site.phase
+            else "without phases, it takes cir from three places on a shared clock, not all in one line"
         )
     listed_axis = geometry.bearings.axis
     misplaced: list[str] = []
@@ -68,11 +73,11 @@ def solve(
                 f"they lie about {scale:.1f} times as far apart as the delays say. Give them in metres"
             )
         fault, error_m = diagnosis.leave_out_in_turn(anchored, _shaped(chart, places))
-        # Offsets can half hide a misplaced station. If moving one explains as much, that is the simpler cause.
-        if DEBUG and fault and calibration: print('   moved', diagnosis.evidence_if_moved(anchored, fault), calibration.evidence)
-        if calibration and fault and diagnosis.evidence_if_moved(anchored, fault) > calibration.evidence - CLEAR_GAIN:
+        if calibration and fault and _rather_left_out(anchored, fault, calibration):
             calibration = None
         if calibration:
+            if chart is None:  # ties between lookalikes shrink the places, and offsets would give way to that
+                raise NoFrame(f"{_UNCALIBRATED}, and it takes time stamps to estimate those")
             anchored, places = calibration.anchored, calibration.places
             fault, error_m = diagnosis.leave_out_in_turn(anchored, _shaped(chart, places))
         if fault is None:
@@ -93,7 +98,6 @@ def solve(
     if isinstance(ties, Tracks):
         bent = np.median(np.linalg.norm(_shaped(chart, places) - places, axis=1)) / radius_m
         checks |= {"bent": float(bent), **ties.checks(places)}
-    if DEBUG: print('   checks', {k: round(v,3) for k,v in checks.items()}, 'true err', np.linalg.norm(snapshots-TRUTH,axis=1).mean())
     if doubt := _doubt(checks):
         raise NoFrame(
             "; ".join([*misplaced, f"{doubt}. Check the ids, the positions and the radios' calibration"])
@@ -117,6 +121,17 @@ def _shaped(chart: Floats | None, places: Floats) -> Floats:
     return places if chart is None else laid_over(chart, places)
 
 
+def _rather_left_out(given: Anchored, fault: diagnosis.Misplaced, calibration: Calibration) -> bool:
+    """Whether to do without one station, and trust the other radios, instead of estimating offsets."""
+    settled = isinstance(given.ties, Tracks) and calibration.play_m < _MOST_PLAY * radius_of(
+        calibration.places
+    )
+    if not settled and calibration.blames_only(fault.station):
+        return True
+    # Offsets can half hide a misplaced station. If moving it explains as much, that is the simpler cause.
+    return diagnosis.evidence_if_moved(given, fault) > calibration.evidence - CLEAR_GAIN
+
+
 def _wrong_scale(geometry: Geometry, places: Floats, overlays: Overlays, *, calibrated: bool) -> float | None:
     """How many times too long the site file's lengths are. `places` [snapshots, 2] assume no offsets."""
     scale = diagnosis.wrong_scale(geometry, places)
@@ -126,7 +141,6 @@ def _wrong_scale(geometry: Geometry, places: Floats, overlays: Overlays, *, cali
     in_metres = max(overlays.agreement, diagnosis.agreement(geometry, places), _LEAST_AGREEMENT)
     scales = (_FEET_A_METRE,) if calibrated else (_FEET_A_METRE, *_NEAR_SCALES, scale)
     trials = {each: overlays.agreement_if_shrunk(each) for each in scales if each}
-    if DEBUG: print('   scales %.2f' % in_metres, {round(k,1):round(v,2) for k,v in trials.items()})
     scale = max(trials, key=trials.__getitem__)
     return scale if trials[scale] > _CLEARLY_BETTER * in_metres else None
 
@@ -135,16 +149,15 @@ def _doubt(checks: dict[str, float]) -> str | None:
     if checks["geometry_agreement"] < _LEAST_AGREEMENT:
         return f"only {max(0, checks['geometry_agreement']):.0%} of the arrivals agree with them"
     if checks.get("offset_play", 0) > _MOST_PLAY:
-        return (
-            "the radios seem to have delays or phases of their own, and the recording does not settle them. "
-            "That takes more of the floor, more antennas or a few labels"
-        )
+        return f"{_UNCALIBRATED}, and it takes more of the floor or more antennas to estimate those"
     # A chart is a fair witness only if its passes cross often.
     witnessed = checks.get("revisited", 0) > _FAIR_REVISITS
     if checks.get("folded", 0) > MOST_FOLDED or (witnessed and checks["bent"] > _MOST_BENT):
         return "they bend or fold the shape that the tracks have"
     # It vouches for the shape alone, and with unknown offsets a shape can slide.
-    most_unsettled = _MOST_UNSETTLED if not witnessed else _MOST_SLIDING if "offset_play" in checks else np.inf
+    most_unsettled = (
+        _MOST_UNSETTLED if not witnessed else _MOST_SLIDING if "offset_play" in checks else np.inf
+    )
     if checks["unsettled"] > most_unsettled:
         return "the places depend too much on which antennas are asked"
     return None

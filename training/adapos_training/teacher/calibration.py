@@ -13,9 +13,10 @@ from adapos_training.teacher.overlay import Overlays, play_m
 from adapos_training.teacher.phases import rephased
 
 CLEAR_GAIN = 0.15  # in the mean log likelihood of a snapshot
-_ECHO_GAIN = 0.1  # of the same; offsets gain nearly this much on perfect radios, by taking up the echoes' bias
+_ECHO_GAIN = (
+    0.1  # of the same; offsets gain nearly this much on perfect radios, by taking up the echoes' bias
+)
 _FINAL_SLACKS = (1.0,) * 16  # where few paths are direct, the delays take this long to come to rest
-DEBUG = False
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,14 @@ class Calibration:
     @property
     def evidence(self) -> float:
         return self.anchored.evidence(self.places)
+
+    def blames_only(self, station: int) -> bool:
+        """Whether all the other stations could pass for calibrated."""
+        others_ns = np.delete(self.delay_ns, station)
+        spread_m = (np.fmax.reduce(others_ns) - np.fmin.reduce(others_ns)) * LIGHT_M_S / 1e9
+        return bool(
+            np.isnan(self.phase_deg).all() and spread_m < 2 * self.anchored.geometry.range_deviation_m
+        )
 
     def figures(self) -> dict[str, float]:
         """For the checks: how large the offsets are, of each kind that was estimated."""
@@ -55,7 +64,6 @@ def calibrate(given: Anchored, places: Floats, overlays: Overlays) -> Calibratio
     found = np.where(np.isfinite(overlays.places), overlays.places, places)
     trial = given.on(_rephased(geometry, to_snapshots @ found, overlays.offsets))
     found = trial.relax(found, offsets.SLACKS)
-    if DEBUG: print('   gain %.2f %.2f' % (trial.evidence(found), given.evidence(places)))
     before = given.evidence(places)
     if trial.evidence(found) < before + max(CLEAR_GAIN, _ECHO_GAIN * before):
         return None
@@ -105,5 +113,4 @@ def _least_changed(given: Geometry, trial: Geometry, places: Floats) -> Geometry
     only_phases = replace(both, offsets=given.offsets, unknown=~both.is_range)
     choices, rows = (only_delays, only_phases, both), sample(places)
     evidence = [each.log_likelihood(rows, places[rows], offsets.SLACKS[0]).mean() for each in choices]
-    if DEBUG: print('   kinds', np.array(evidence))
     return choices[np.argmax(np.subtract(evidence, [0, 0, CLEAR_GAIN]))]

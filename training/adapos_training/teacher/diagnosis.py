@@ -10,7 +10,6 @@ from adapos_training.teacher.anchoring import Anchored, can_fix_a_frame
 from adapos_training.teacher.geometry import Geometry, sample
 
 _ALL = slice(None)
-DEBUG=False
 _SUSPECTS = 6
 _SLACKS = (4.0,) * 3 + (2.0,) * 3 + (1.0,) * 2
 _CLEAR_GAIN = 0.4  # in the mean log likelihood of a snapshot
@@ -98,7 +97,6 @@ def leave_out_in_turn(anchored: Anchored, start: Floats) -> tuple[Misplaced | No
         moved = _moved(stayed, station, places)
         before, after = (each.log_likelihood(_ALL, places, 1.0).mean() for each in (stayed, moved))
         fitted, fits = (_fitting(each, _ALL, places)[0][station] for each in (stayed, moved))
-        if DEBUG: print('   out', station, np.array([before, after, fits/fitted]), moved.centre_m[station]-geometry.centre_m[station])
         shift_m = np.linalg.norm(moved.centre_m - geometry.centre_m)
         clear = after > before + _CLEAR_GAIN and fits > more_fits * fitted
         if clear and shift_m > _LEAST_SHIFT * geometry.size_m:
@@ -123,7 +121,9 @@ def _moved(geometry: Geometry, station: int, places: Floats) -> Geometry:
     """With the station where its measurements are likeliest, by a grid search that closes in."""
     for reach, side, slack in ((1.0, 15, 6.0), (0.15, 7, 3.0), (0.05, 7, 1.5), (0.015, 5, 1.0)):
         shifts = np.stack(np.meshgrid(*[np.linspace(-reach, reach, side)] * 2), -1).reshape(-1, 2)
-        trials = [geometry.moved(station, to) for to in geometry.centre_m[station, :2] + geometry.size_m * shifts]
+        trials = [
+            geometry.moved(station, to) for to in geometry.centre_m[station, :2] + geometry.size_m * shifts
+        ]
         if geometry.unknown.any():
             offsets.carry_over(geometry, trials, places, slack)
         evidence = [trial.log_likelihood(_ALL, places, slack, refine=slack < 3).sum() for trial in trials]

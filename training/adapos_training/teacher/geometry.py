@@ -34,7 +34,7 @@ class Fit(NamedTuple):
 
 
 class Linear(NamedTuple):
-    """The stations' ranges and then the axes' cosines, near some places, with each snapshot's clock solved."""
+    """The stations' ranges and then the axes' cosines, near some places, with the clocks solved for."""
 
     residual: Floats  # [snapshots, measurements]
     slope: Floats  # [snapshots, measurements, 2] of the residual, against the place
@@ -88,7 +88,9 @@ class Geometry:
         return np.concatenate([distance, self._cosines(direction)], -1)
 
     def _cosines(self, direction: Floats) -> Floats:
-        cosines: Floats = np.einsum("...ai,ai->...a", direction[..., self.bearings.array, :], self.bearings.axis)
+        cosines: Floats = np.einsum(
+            "...ai,ai->...a", direction[..., self.bearings.array, :], self.bearings.axis
+        )
         return cosines
 
     def rays(self, places: Floats) -> tuple[Floats, Floats]:

@@ -39,14 +39,16 @@ def settle(geometry: Geometry, places: Floats, slack: float) -> None:
 
 def guess(geometry: Geometry, places: Floats) -> None:
     """Start the unknown offsets afresh, at the median misses of `places` [snapshots or 1, 2]."""
-    miss = np.ma.masked_invalid(geometry.measured() - geometry.expected(places))
-    ranges = miss[:, geometry.is_range]
-    miss[:, geometry.is_range] = ranges - ranges[:, [ranges.count(0).argmax()]]  # takes out the clock
-    geometry.offsets = np.where(geometry.unknown, np.ma.median(miss, axis=0).filled(0), 0)
+    miss = geometry.measured() - geometry.expected(places)
+    most_heard = np.isfinite(geometry.range_m).sum(0).argmax()
+    miss[:, geometry.is_range] -= miss[:, [most_heard]]  # takes out the clock
+    wanted = geometry.unknown & np.isfinite(miss).any(0)
+    geometry.offsets = np.zeros(len(wanted))
+    geometry.offsets[wanted] = np.nanmedian(miss[:, wanted], axis=0)
 
 
 def carry_over(geometry: Geometry, others: list[Geometry], places: Floats, slack: float) -> None:
-    """Give `others`, whose stations hang elsewhere, offsets that keep the mean misses of `places` the same."""
+    """Give `others`, whose stations hang elsewhere, offsets that keep the mean misses of `places`."""
     weight = geometry.linearised(places, slack).weight * geometry.unknown
     weight /= weight.sum(0) + 1e-12
     expected = geometry.expected(places)

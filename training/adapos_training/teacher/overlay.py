@@ -17,8 +17,8 @@ from adapos_training.teacher.phases import rephased
 from adapos_training.teacher.pose_graph import Nodes, descend
 
 _STARTS = np.array([0.3, 0.5, 0.7])  # shares of the way across the floor
-_STEPS = 14
-_FIRST_DEVIATION = 0.15  # of the site's size
+_STEPS = 14  # from the first deviation to the last slack; in the first third, offsets are only guessed
+_FIRST_DEVIATION = 0.15  # of the site's size; so loose that any start feels every arrival
 _LAST_SLACK = 2.0  # leaves room for the chart's own error
 _DAMPING = 0.1  # for each snapshot, over the square of the site's size
 _RIVAL_EVIDENCE = 0.1  # in the mean log likelihood of a snapshot
@@ -50,7 +50,9 @@ class Overlays:
         self.offsets = best.geometry.offsets
         self.agreement = agreement(best.geometry, best.places)
         # How far off the farthest lies that fits about as well, such as a mirror image.
-        self.rivals_m = max(float(np.linalg.norm(each.places - best.places, axis=1).mean()) for each in rivals)
+        self.rivals_m = max(
+            float(np.linalg.norm(each.places - best.places, axis=1).mean()) for each in rivals
+        )
 
     def agreement_if_shrunk(self, scale: float) -> float:
         """Had the site file's lengths been `scale` times shorter."""

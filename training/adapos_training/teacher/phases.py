@@ -8,7 +8,7 @@ import numpy as np
 from adapos.arrays import Complexes, Floats
 from adapos_training.teacher.bearings import Bearings, elements_of, find_bearings
 
-_ROUNDS = 4
+_ROUNDS = 4  # of weighting each snapshot by its match, which leaves out the echoes
 _SHARPNESS = 6  # a wave front whose match is 0.9 then counts half
 _CLEARLY_MIRRORED = 1.3  # times the match of the elements as they are listed
 
