@@ -68,7 +68,7 @@ def solve(
             continue
         overlays = Overlays(geometry, anchored.nodes, places if chart is None else chart)
         calibration = calibrate(anchored, places, overlays)
-        if scale := _wrong_scale(geometry, snapshots, overlays, calibrated=calibration is None):
+        if scale := _wrong_scale(geometry, snapshots, overlays, calibration):
             raise NoFrame(
                 f"they lie about {scale:.1f} times as far apart as the delays say. Give them in metres"
             )
@@ -80,6 +80,9 @@ def solve(
                 raise NoFrame(f"{_UNCALIBRATED}, and it takes time stamps to estimate those")
             anchored, places = calibration.anchored, calibration.places
             fault, error_m = diagnosis.leave_out_in_turn(anchored, _shaped(chart, places))
+            # With offsets, the others alone may slide so far that a sound station seems out of place.
+            if fault and diagnosis.evidence_if_moved(anchored, fault) < calibration.evidence + 2 * CLEAR_GAIN:
+                fault = None
         if fault is None:
             break
         (x, y), (given_x, given_y, _) = fault.seen_at_m, geometry.centre_m[fault.station]
@@ -89,12 +92,12 @@ def solve(
         )
         geometry = geometry.without([fault.station])
         if len(misplaced) > max(1, len(geometry.names) // 4) or not can_fix_a_frame(geometry):
-            raise NoFrame("; ".join(misplaced))
+            raise NoFrame("; ".join([_UNCALIBRATED, *misplaced] if calibration else misplaced))
 
     geometry, snapshots, radius_m = anchored.geometry, anchored.nodes.to_snapshots @ places, radius_of(places)
     checks = {"geometry_agreement": diagnosis.agreement(geometry, snapshots), "unsettled": error_m / radius_m}
     if calibration:
-        checks |= {**calibration.figures(), "offset_play": calibration.play_m / radius_m}
+        checks |= {**calibration.figures(), "offset_play": calibration.play}
     if isinstance(ties, Tracks):
         bent = np.median(np.linalg.norm(_shaped(chart, places) - places, axis=1)) / radius_m
         checks |= {"bent": float(bent), **ties.checks(places)}
@@ -123,24 +126,24 @@ def _shaped(chart: Floats | None, places: Floats) -> Floats:
 
 def _rather_left_out(given: Anchored, fault: diagnosis.Misplaced, calibration: Calibration) -> bool:
     """Whether to do without one station, and trust the other radios, instead of estimating offsets."""
-    settled = isinstance(given.ties, Tracks) and calibration.play_m < _MOST_PLAY * radius_of(
-        calibration.places
-    )
+    settled = isinstance(given.ties, Tracks) and calibration.play < _MOST_PLAY
     if not settled and calibration.blames_only(fault.station):
         return True
     # Offsets can half hide a misplaced station. If moving it explains as much, that is the simpler cause.
     return diagnosis.evidence_if_moved(given, fault) > calibration.evidence - CLEAR_GAIN
 
 
-def _wrong_scale(geometry: Geometry, places: Floats, overlays: Overlays, *, calibrated: bool) -> float | None:
+def _wrong_scale(
+    geometry: Geometry, places: Floats, overlays: Overlays, calibration: Calibration | None
+) -> float | None:
     """How many times too long the site file's lengths are. `places` [snapshots, 2] assume no offsets."""
     scale = diagnosis.wrong_scale(geometry, places)
-    if scale and calibrated:
+    if scale and not calibration:
         return scale
     # A floor passes fairly well for the middle of a larger site, so the likely units get a trial.
     in_metres = max(overlays.agreement, diagnosis.agreement(geometry, places), _LEAST_AGREEMENT)
-    scales = (_FEET_A_METRE,) if calibrated else (_FEET_A_METRE, *_NEAR_SCALES, scale)
-    trials = {each: overlays.agreement_if_shrunk(each) for each in scales if each}
+    near = _NEAR_SCALES if calibration and calibration.play < _MOST_PLAY else ()
+    trials = {each: overlays.agreement_if_shrunk(each) for each in (_FEET_A_METRE, scale, *near) if each}
     scale = max(trials, key=trials.__getitem__)
     return scale if trials[scale] > _CLEARLY_BETTER * in_metres else None
 
@@ -154,10 +157,8 @@ def _doubt(checks: dict[str, float]) -> str | None:
     witnessed = checks.get("revisited", 0) > _FAIR_REVISITS
     if checks.get("folded", 0) > MOST_FOLDED or (witnessed and checks["bent"] > _MOST_BENT):
         return "they bend or fold the shape that the tracks have"
-    # It vouches for the shape alone, and with unknown offsets a shape can slide.
-    most_unsettled = (
-        _MOST_UNSETTLED if not witnessed else _MOST_SLIDING if "offset_play" in checks else np.inf
-    )
-    if checks["unsettled"] > most_unsettled:
+    # A chart vouches for the shape alone, and with unknown offsets a shape can slide.
+    slides = "offset_play" in checks and checks["unsettled"] > _MOST_SLIDING
+    if slides or (not witnessed and checks["unsettled"] > _MOST_UNSETTLED):
         return "the places depend too much on which antennas are asked"
     return None

@@ -6,6 +6,7 @@ import numpy as np
 
 from adapos.arrays import Floats
 from adapos.site import LIGHT_M_S
+from adapos_training.placement import radius_of
 from adapos_training.teacher import offsets
 from adapos_training.teacher.anchoring import Anchored
 from adapos_training.teacher.geometry import Geometry, sample
@@ -23,7 +24,7 @@ _FINAL_SLACKS = (1.0,) * 16  # where few paths are direct, the delays take this 
 class Calibration:
     anchored: Anchored  # its geometry holds the offsets
     places: Floats  # [nodes, 2] in metres
-    play_m: float  # how far the places could lie from here with other offsets, and fit about as well
+    play: float  # how far the places could move with other offsets and fit about as well, over their radius
     delay_ns: Floats  # [stations] after the earliest; NaN where the delays are taken as equal
     phase_deg: Floats  # [antennas] from each array's mean; NaN where the phases are taken as equal
 
@@ -79,7 +80,7 @@ def calibrate(given: Anchored, places: Floats, overlays: Overlays) -> Calibratio
     return Calibration(
         anchored,
         found,
-        play_m=max(play_m(final[rows], snapshots), overlays.rivals_m),
+        play=max(play_m(final[rows], snapshots), overlays.rivals_m) / radius_of(found),
         delay_ns=1e9 * (delay_m - np.fmin.reduce(delay_m)) / LIGHT_M_S,
         phase_deg=np.where(phased, np.degrees(phase), np.nan),
     )
