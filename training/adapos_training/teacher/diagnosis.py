@@ -1,16 +1,17 @@
 """Compares the site file with what was measured, and finds what is wrong in it."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from adapos.arrays import Floats, Ints
+from adapos_training.teacher import offsets
 from adapos_training.teacher.anchoring import Anchored, can_fix_a_frame
-from adapos_training.teacher.geometry import Geometry
+from adapos_training.teacher.geometry import Geometry, sample
 
-_SAMPLE = 700
+_ALL = slice(None)
 _SUSPECTS = 6
+_SLACKS = (4.0,) * 3 + (2.0,) * 3 + (1.0,) * 2
 _CLEAR_GAIN = 0.4  # in the mean log likelihood of a snapshot
 _LEAST_SHIFT = 0.03  # of the site's size
 
@@ -19,11 +20,12 @@ _LEAST_SHIFT = 0.03  # of the site's size
 class Misplaced:
     station: int
     seen_at_m: Floats  # [2]
+    places: Floats  # [nodes, 2] as the other stations have them
 
 
 def agreement(geometry: Geometry, places: Floats) -> float:
     """The share of the measurements that `places` [snapshots, 2] explain, beyond those that chance does."""
-    rows = _sample(places)
+    rows = sample(places)
     elsewhere = np.random.default_rng(0).permutation(rows)
     (ours, count), (chance, _) = (_fitting(geometry, rows, places[which]) for which in (rows, elsewhere))
     return float((ours.sum() - chance.sum()) / max(1, count.sum() - chance.sum()))
@@ -31,7 +33,7 @@ def agreement(geometry: Geometry, places: Floats) -> float:
 
 def mirrored_axes(geometry: Geometry, places: Floats) -> list[int]:
     """The bearing axes whose cosines fit `places` [snapshots, 2] far better with the other sign."""
-    rows = _sample(places)
+    rows = sample(places)
     direction = geometry.rays(places[rows])[1]
     as_given, mirrored = (
         candidate.fit_bearings(rows, direction, 2.0).direct.mean(0)
@@ -63,6 +65,12 @@ def wrong_scale(geometry: Geometry, places: Floats) -> float | None:
     return scale if scale > 1.7 else None
 
 
+def evidence_if_moved(anchored: Anchored, fault: Misplaced) -> float:
+    """The mean log likelihood of a snapshot, had the site file put the station where it seems to hang."""
+    corrected = anchored.on(anchored.geometry.moved(fault.station, fault.seen_at_m))
+    return corrected.evidence(corrected.relax(fault.places, offsets.SLACKS))
+
+
 def leave_out_in_turn(anchored: Anchored, start: Floats) -> tuple[Misplaced | None, float]:
     """Solve from `start` [nodes, 2] without each station, and see where that station then seems to hang.
 
@@ -70,31 +78,34 @@ def leave_out_in_turn(anchored: Anchored, start: Floats) -> tuple[Misplaced | No
     solution to the next gives the second result: their error along one axis, in metres (the jackknife).
     """
     geometry, to_snapshots = anchored.geometry, anchored.nodes.to_snapshots
-    rows = _sample(to_snapshots @ start)
+    rows = sample(to_snapshots @ start)
     fitting, count = _fitting(geometry, rows, (to_snapshots @ start)[rows])
     heard = np.flatnonzero(count)
+    # Unknown offsets take up part of a shift, so that less of it is left to show.
+    slacks, more_fits = (offsets.SLACKS, 1.25) if geometry.unknown.any() else (_SLACKS, 1.4)
     solutions, suspects = [], {}
     for station in heard[np.argsort(fitting[heard] / count[heard])[:_SUSPECTS]].tolist():
         others = Anchored(geometry.without([station]), anchored.ties)
-        solutions.append(others.relax(start, (4, 4, 4, 2, 2, 2, 1, 1)))
+        solutions.append(others.relax(start, slacks))
         if not can_fix_a_frame(others.geometry):
             continue  # the others alone are no witness
         places = (to_snapshots @ solutions[-1])[rows]
-        moved = _moved(geometry, station, rows, places)
-        before, after = (each.log_likelihood(rows, places, 1.0).mean() for each in (geometry, moved))
-        fitted, fits = (_fitting(each, rows, places)[0][station] for each in (geometry, moved))
+        stayed = geometry[rows]
+        stayed.offsets = others.geometry.offsets
+        for slack in slacks if geometry.unknown.any() else ():
+            offsets.settle(stayed, places, slack)
+        moved = _moved(stayed, station, places)
+        before, after = (each.log_likelihood(_ALL, places, 1.0).mean() for each in (stayed, moved))
+        fitted, fits = (_fitting(each, _ALL, places)[0][station] for each in (stayed, moved))
         shift_m = np.linalg.norm(moved.centre_m - geometry.centre_m)
-        if after > before + _CLEAR_GAIN and fits > 1.4 * fitted and shift_m > _LEAST_SHIFT * geometry.size_m:
-            suspects[after] = Misplaced(station, moved.centre_m[station, :2])
+        clear = after > before + _CLEAR_GAIN and fits > more_fits * fitted
+        if clear and shift_m > _LEAST_SHIFT * geometry.size_m:
+            suspects[after] = Misplaced(station, moved.centre_m[station, :2], solutions[-1])
     error_m = np.sqrt((len(heard) - 1) * np.var(solutions, axis=0).mean(1)).mean()
     return suspects[max(suspects)] if suspects else None, float(error_m)
 
 
-def _sample(places: Floats) -> Ints:
-    return np.arange(0, len(places), 1 + len(places) // _SAMPLE)
-
-
-def _fitting(geometry: Geometry, rows: Ints, places: Floats) -> tuple[Floats, Floats]:
+def _fitting(geometry: Geometry, rows: Ints | slice, places: Floats) -> tuple[Floats, Floats]:
     """[stations] how many measurements fit, and how many there are. The bounds are fixed, not learned."""
     distance, direction = geometry.rays(places)
     ranges, cosines = geometry.fit_ranges(rows, distance, 1.0), geometry.fit_bearings(rows, direction, 1.0)
@@ -106,16 +117,15 @@ def _fitting(geometry: Geometry, rows: Ints, places: Floats) -> tuple[Floats, Fl
     return on_time.sum(0) + in_line.sum(0) @ of_station, timed.sum(0) + sighted.sum(0) @ of_station
 
 
-def _moved(geometry: Geometry, station: int, rows: Ints, places: Floats) -> Geometry:
+def _moved(geometry: Geometry, station: int, places: Floats) -> Geometry:
     """With the station where its measurements are likeliest, by a grid search that closes in."""
-    moved = copy(geometry)
-    moved.centre_m = geometry.centre_m.copy()
     for reach, side, slack in ((1.0, 15, 6.0), (0.15, 7, 3.0), (0.05, 7, 1.5), (0.015, 5, 1.0)):
-        offsets = np.stack(np.meshgrid(*[np.linspace(-reach, reach, side)] * 2), -1).reshape(-1, 2)
-        trials = moved.centre_m[station, :2] + geometry.size_m * offsets
-        evidence = []
-        for trial in trials:
-            moved.centre_m[station, :2] = trial
-            evidence.append(moved.log_likelihood(rows, places, slack, refine=slack < 3).sum())
-        moved.centre_m[station, :2] = trials[np.argmax(evidence)]
-    return moved
+        shifts = np.stack(np.meshgrid(*[np.linspace(-reach, reach, side)] * 2), -1).reshape(-1, 2)
+        trials = [
+            geometry.moved(station, to) for to in geometry.centre_m[station, :2] + geometry.size_m * shifts
+        ]
+        if geometry.unknown.any():
+            offsets.carry_over(geometry, trials, places, slack)
+        evidence = [trial.log_likelihood(_ALL, places, slack, refine=slack < 3).sum() for trial in trials]
+        geometry = trials[np.argmax(evidence)]
+    return geometry
