@@ -26,7 +26,7 @@ _LEAST_COVERED = 0.7
 
 
 def succeeding(old: Locator, preset: Preset) -> Preset:
-    """`preset`, with its places moved into the frame of `old`, which numbers antennas as the recording does."""
+    """`preset`, with its places moved into the frame of `old`, which has the recording's site."""
 
     def teacher(snapshots: Snapshots, rng: np.random.Generator) -> Placement:
         return _in_frame_of(old, snapshots, preset.teacher(snapshots, rng))

@@ -4,24 +4,22 @@ import logging
 from dataclasses import replace
 
 import numpy as np
-import torch
+from scipy.fft import fft
 from scipy.ndimage import binary_opening
 
-from adapos.arrays import Bools, Floats
+from adapos.arrays import Bools, Floats, Ints
 from adapos.errors import InputError
 from adapos_training.placement import radius_of
-from adapos_training.principal import principal_features, squared_change
 from adapos_training.snapshots import FEWEST_SNAPSHOTS, Snapshots, track_ends
 
 log = logging.getLogger(__name__)
 
-_FEATURES = 64
 _LAG_S = 1.0
 _FEWEST_LAG = 4
-_STILL_BELOW = 0.25  # of the change over the same lag while moving
+_STILL_BELOW = 0.2  # of the change over the same lag while moving
 _MOST_GROWTH = 2.5  # noise changes a snapshot as much in one step as over the lag; slow motion does not
 _FEWEST_PARKED = 0.1  # a smaller share does no harm
-_LABELS_KEPT = 10  # one in so many of those at a stop
+_LABELS_KEPT = 10  # one in so many at a stop, where labels are what training will learn from
 _CELLS_A_RADIUS = 5
 _MOST_CROWDING = 3.0  # times the median patch
 
@@ -34,10 +32,10 @@ def without_stops(snapshots: Snapshots) -> Snapshots:
     if parked.mean() < _FEWEST_PARKED:
         return snapshots
     kept = ~parked
-    kept[np.flatnonzero(parked & snapshots.labelled)[::_LABELS_KEPT]] = True
-    # A survey point is often labelled once, in the middle of a stop.
     labelled = np.flatnonzero(snapshots.labelled)
-    kept[labelled[np.diff(labelled, prepend=-2) > 1]] = True
+    if snapshots.labelled[kept].mean() > 0.5:
+        kept[labelled[::_LABELS_KEPT]] = True
+    kept[labelled[np.diff(labelled, prepend=-2) > 1]] = True  # a survey point is labelled during a stop
     if kept.sum() < FEWEST_SNAPSHOTS:
         raise InputError("the devices stand still for nearly all of the recording; record while they move")
     log.info("Left out %d of %d snapshots, at which the devices stood still.", (~kept).sum(), len(kept))
@@ -57,21 +55,37 @@ def chances(places: Floats) -> Floats:
 
 def _parked(snapshots: Snapshots) -> Bools:
     """[snapshots] those whose channel stays the same for a second, but for noise."""
-    torch.manual_seed(0)
-    features, present = principal_features(snapshots, _FEATURES)
     interval_s = np.diff(snapshots.time_s)[snapshots.steps]
     lag = max(_FEWEST_LAG, round(_LAG_S / np.median(interval_s[interval_s > 0])))
     rows, (first, last) = np.arange(len(snapshots)), track_ends(snapshots.track)
+    around = np.clip(rows[:, None] + np.arange(-2, 3), first[:, None], last[:, None])
 
     def change(over: int) -> Floats:
-        """The mean, over the snapshots round each one, of the change across `over` steps."""
+        """The median, of the snapshots round each one, of the change across `over` steps."""
         start = np.maximum(first, np.minimum(rows - over // 2, last - over))
-        each = squared_change(features, present, start, np.minimum(start + over, last)).numpy()
-        window = np.clip(rows[:, None] + np.arange(-2, 3), first[:, None], last[:, None])
-        return np.asarray(np.ma.masked_invalid(each[window]).mean(1).filled(np.nan))
+        end = np.minimum(start + over, last)
+        each = np.concatenate(
+            [_unlikeness(snapshots, start[block], end[block]) for block in snapshots.blocks()]
+        )
+        return np.asarray(np.median(each[around], 1))
 
     slow, quick = change(lag), change(1)
-    moving = np.nanquantile(slow, 0.97)
-    still = (slow < _STILL_BELOW * moving) & (slow <= _MOST_GROWTH * quick) & (last - first >= lag)
+    still = (slow < _STILL_BELOW * np.quantile(slow, 0.95)) & (slow <= _MOST_GROWTH * quick + 1e-6)
     parked: Bools = binary_opening(still, np.ones(lag))
     return parked
+
+
+def _unlikeness(snapshots: Snapshots, first: Ints, second: Ints) -> Floats:
+    """[pairs] one minus the cosine between the magnitudes of two snapshots' spectra, over their shared links.
+
+    No clock or oscillator changes those, and fading changes them within a wavelength.
+    """
+    shared = snapshots.mask[first] & snapshots.mask[second]
+    gain_axes = (1, 2) if snapshots.site.shared_clock else (2,)
+    spectra = []
+    for rows in (first, second):
+        spectrum = np.abs(fft(snapshots.cir[rows])) * shared[..., None]
+        spectra.append(spectrum / np.maximum(spectrum.mean(gain_axes, keepdims=True), 1e-37))
+    one, other = spectra
+    products = [np.einsum("sat,sat->s", a, b) for a, b in ((one, other), (one, one), (other, other))]
+    return np.asarray(1 - products[0] / np.sqrt(products[1] * products[2] + 1e-12))

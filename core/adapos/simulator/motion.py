@@ -38,7 +38,9 @@ class Driver:
         self._parked, self._driven_s = parked, 0.0
         # A fleet starts as it goes on, with most of it standing.
         crossing_s = scene.diagonal_m / speed_m_s
-        self._wait_s = rng.uniform() * self._rest_s(crossing_s) if parked and rng.random() < parked else 0.0
+        self._wait_s = (
+            rng.uniform() * self._rest_s(3 * crossing_s) if parked and rng.random() < parked else 0.0
+        )
 
     def step(self, seconds: float) -> tuple[float, float]:
         """Drive on, and give the new x and y."""

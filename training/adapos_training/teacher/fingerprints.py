@@ -14,8 +14,8 @@ from torch.nn import functional
 
 from adapos.arrays import Floats, Ints
 from adapos_training.precision import mixed_precision
-from adapos_training.principal import principal_features, squared_change
 from adapos_training.snapshots import Snapshots, track_ends
+from adapos_training.teacher.principal import principal_features
 
 _SHORTEST_CROSSING = 3.0
 _SLOW_FEATURES = 256  # of all arrays together
@@ -35,6 +35,12 @@ class Fingerprints:
 def pairs_at(track: Ints, lag: int) -> Ints:
     """The rows whose track still goes on `lag` snapshots later."""
     return np.flatnonzero(track[:-lag] == track[lag:])
+
+
+def _squared_change(features: Tensor, present: Tensor, first: Ints, second: Ints) -> Tensor:
+    """[pairs] the mean squared distance between two rows, over the arrays that both have; NaN for none."""
+    both = present[first] & present[second]
+    return ((features[first] - features[second]).square().sum(2) * both).sum(1) / both.sum(1)
 
 
 def _slow_features(features: Tensor, present: Tensor, track: Ints, lag: int, count: int) -> Tensor:
@@ -59,7 +65,7 @@ def _crossing(features: Tensor, present: Tensor, track: Ints) -> float:
         if len(first) < 20:
             break
         lags.append(lag)
-        changes.append(float(squared_change(slowest, present, first, first + lag).nanmean()))
+        changes.append(float(_squared_change(slowest, present, first, first + lag).nanmean()))
     unrelated = float(2 * slowest.square().sum() / present.sum())
     if not changes[0] < 0.7 * unrelated:
         return 0.0
@@ -78,7 +84,7 @@ def learn_fingerprints(snapshots: Snapshots, rng: np.random.Generator) -> Finger
     lag = max(1, window // 2)
     first = pairs_at(track, lag)
     change = np.full(len(track), np.nan)
-    change[first] = squared_change(features, present, first, first + lag).numpy()
+    change[first] = _squared_change(features, present, first, first + lag).numpy()
     change /= np.nanquantile(change, 0.75)
     slow = _slow_features(features, present, track, lag, max(6, _SLOW_FEATURES // features.shape[1]))
 

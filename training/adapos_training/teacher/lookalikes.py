@@ -6,9 +6,9 @@ from scipy import sparse
 from adapos.arrays import Floats
 from adapos_training.geodesics import Edges, build_graph
 from adapos_training.neighbours import euclidean, nearest_neighbours
-from adapos_training.principal import principal_features
 from adapos_training.snapshots import Snapshots
 from adapos_training.teacher.pose_graph import Nodes, Quadratic, cauchy, combine
+from adapos_training.teacher.principal import principal_features
 
 _NEIGHBOURS = 4
 _FEATURES = 48

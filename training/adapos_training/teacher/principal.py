@@ -15,7 +15,7 @@ _SAMPLE_LINKS = 100_000
 
 
 def principal_features(snapshots: Snapshots, count: int) -> tuple[Tensor, Tensor]:
-    """About `count` in all, as [snapshots, arrays, features], and where they are present, [snapshots, arrays].
+    """About `count` features [snapshots, arrays, features], and where they are present, [snapshots, arrays].
 
     The strongest come first. A missing array has zeros.
     """
@@ -44,9 +44,3 @@ def principal_features(snapshots: Snapshots, count: int) -> tuple[Tensor, Tensor
         centred = ((raw(rows) - mean) * present[rows, ..., None]).flatten(2)
         reduced[rows] = torch.einsum("saf,afk->sak", centred, axes)
     return reduced, present.any(2)
-
-
-def squared_change(features: Tensor, present: Tensor, first: Ints, second: Ints) -> Tensor:
-    """[pairs] the mean squared distance between two rows, over the arrays that both have; NaN for none."""
-    both = present[first] & present[second]
-    return ((features[first] - features[second]).square().sum(2) * both).sum(1) / both.sum(1)
