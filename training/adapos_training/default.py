@@ -31,11 +31,11 @@ def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
 
 
 def _steps(snapshots: Snapshots) -> int:
-    return min(3 * len(snapshots), 7000 + len(snapshots) // 4)
+    return min(3 * len(snapshots), 7000 + len(snapshots) // 4, 20_000)
 
 
 def _minutes(snapshots: Snapshots) -> float:
-    return max(9.0, len(snapshots) / 6000)
+    return max(9.0, min(25.0, len(snapshots) / 2400))
 
 
 DEFAULT = Preset(
