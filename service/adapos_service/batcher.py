@@ -12,12 +12,11 @@ from dataclasses import dataclass
 from time import monotonic
 
 from adapos.errors import OverloadedError
-from adapos_service.work import Answer, Work
+from adapos_service.work import MOST_IN_A_BATCH, Answer, Work
 
 _VALUES_A_BATCH = 2**17
 """Complex values in a batch, padding included: 1 MB, or 128 snapshots of 32 links with 32 taps."""
 
-_SNAPSHOTS_A_BATCH = 256
 _LONGEST_TURN_S = 0.1
 _ENOUGH_SNAPSHOTS = 64  # a larger batch is hardly quicker for each
 
@@ -133,4 +132,4 @@ class Batcher:
 
 
 def _most_snapshots(links: int, length: int) -> int:
-    return min(_SNAPSHOTS_A_BATCH, _VALUES_A_BATCH // (links * length or 1)) or 1
+    return min(MOST_IN_A_BATCH, _VALUES_A_BATCH // (links * length or 1)) or 1

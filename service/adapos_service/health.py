@@ -98,14 +98,14 @@ class Antennas:
         # The floor keeps a last level through any idle time.
         kept, self._clock_s = exp(max(-5.0, (self._clock_s - clock_s) / _RECENT_S)), clock_s
         power = np.where(used, heard.power, 0.0)
-        level_db = 10 * np.log10(np.where(used, power, 1.0))
+        level_db = 10 * np.log10(power + ~used)
         self._recent_snapshots = kept * self._recent_snapshots + len(used)
         self._recent_used = kept * self._recent_used + times_used
         self._recent_db = kept * self._recent_db + level_db.sum(0)
 
         clear = (power > _FAINT * power.max(1, keepdims=True)) & ~heard.even
-        rows, columns = used.nonzero()
-        self._in_range[heard.slot[rows], columns] = clear[rows, columns]
+        cells = heard.slot[:, None] * used.shape[1] + np.arange(used.shape[1])
+        self._in_range.put(cells[used], clear[used])
         if not used[-1].all():
             alive = used | ((heard.outcome == self._excluded) & (heard.power > 0))
             self._strikes[alive.any(0)] = 0

@@ -135,21 +135,24 @@ class Outputs:
 
     def write(self, answers: Sequence[Answer]) -> tuple[bytes, bytes]:
         """The response's JSON, and the bytes that follow it."""
-        tensors, blocks = [], b""
+        tensors = []
         for name, binary in self._binary.items():
             values = _output(name, answers[0])
             if len(answers) > 1:
                 values = np.concatenate([_output(name, answer) for answer in answers])
             if name == "status":
-                tensor, block = write_texts(name, [STATUSES[status] for status in values.tolist()], binary)
+                tensors.append(_write_statuses(tuple(values.tolist()), binary))
             else:
-                tensor, block = write_numbers(name, values, binary)
-            tensors.append(tensor)
-            blocks += block
+                tensors.append(write_numbers(name, values, binary))
         parameters = {"model": model} if (model := answers[-1].model) else {}
-        return msgspec.json.encode(
-            InferResponse(MODEL_NAME, MODEL_VERSION, parameters, tensors, self._id)
-        ), blocks
+        headers, blocks = zip(*tensors, strict=True)
+        response = InferResponse(MODEL_NAME, MODEL_VERSION, parameters, list(headers), self._id)
+        return msgspec.json.encode(response), b"".join(blocks)
+
+
+@lru_cache(16)
+def _write_statuses(statuses: tuple[int, ...], binary: bool) -> tuple[Tensor, bytes]:
+    return write_texts("status", [STATUSES[status] for status in statuses], binary)
 
 
 def read_request(

@@ -1,10 +1,9 @@
 """Keeps antenna health and the quality of fixes, without a cost for each request.
 
-Their array operations take about as long for a thousand snapshots as for one. So batches are put aside, and
-taken in together four times a second, or when somebody asks.
+Their array operations take about as long for a thousand snapshots as for one. So batches are gathered in
+one table, and taken in together four times a second, or when somebody asks.
 """
 
-from dataclasses import fields
 from time import monotonic, time
 
 import numpy as np
@@ -13,7 +12,7 @@ from adapos.arrays import Bools, Ints
 from adapos.site import Site
 from adapos_service.health import AntennaHealth, Antennas, Health
 from adapos_service.quality import Quality
-from adapos_service.work import Observed
+from adapos_service.work import MOST_IN_A_BATCH, Observed
 
 _SETTLE_EVERY_S = 0.25
 _MOST_PENDING_LINKS = 2**16
@@ -24,20 +23,25 @@ class Monitor:
 
     def __init__(self, site: Site, in_range: Bools) -> None:
         self._antennas, self._quality = Antennas(site, in_range), Quality()
-        self._pending: list[Observed] = []
-        self._pending_links = 0
+        self._table = Observed.blank(
+            max(MOST_IN_A_BATCH, _MOST_PENDING_LINKS // len(site.ids)), len(site.ids)
+        )
+        self._sizes: list[int] = []  # of the pending batches
+        self._pending = 0  # snapshots
         self._first_s = self._last_s = 0.0  # when the pending batches came
         self.expected: Bools = np.ones(len(site.ids), bool)  # [antennas] neither down nor disabled
 
     def observe(self, batch: Observed) -> None:
-        clock_s = monotonic()
-        if clock_s - self._first_s > _SETTLE_EVERY_S or self._pending_links > _MOST_PENDING_LINKS:
+        clock_s, count = monotonic(), len(batch.status)
+        if clock_s - self._first_s > _SETTLE_EVERY_S or self._pending + count > len(self._table.status):
             self._settle()
         if not self._pending:
             self._first_s = clock_s
         self._last_s = clock_s
-        self._pending.append(batch)
-        self._pending_links += batch.outcome.size
+        for column, values in zip(self._table, batch, strict=True):
+            column[self._pending : self._pending + count] = values
+        self._pending += count
+        self._sizes.append(count)
 
     def exclude(self, outcome: Ints, recorded: Bools) -> None:
         """Take note of the antennas that are left out from now on."""
@@ -55,13 +59,11 @@ class Monitor:
         return self._quality
 
     def _settle(self) -> None:
-        batches, self._pending, self._pending_links = self._pending, [], 0
-        if not batches:
+        if not self._pending:
             return
-        together = Observed(
-            *(np.concatenate([getattr(batch, key.name) for batch in batches]) for key in fields(Observed))
-        )
+        together = Observed(*(column[: self._pending] for column in self._table))
+        self._quality.batch_sizes.observe(np.array(self._sizes))
+        self._pending, self._sizes = 0, []
         self._antennas.observe(together, self._last_s, time() - (monotonic() - self._last_s))
         self.expected = self._antennas.expected(monotonic())
         self._quality.observe(together, self._last_s)
-        self._quality.batch_sizes.observe(np.array([len(batch.status) for batch in batches]))

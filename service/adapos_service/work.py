@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from adapos.arrays import Bools, Floats, Ints
 from adapos.fix import Fix, Fixes
 from adapos.links import Links
+
+MOST_IN_A_BATCH = 256  # snapshots
 
 
 @dataclass(slots=True)
@@ -31,8 +36,7 @@ class Answer:
     model: str | None
 
 
-@dataclass(slots=True)
-class Observed:
+class Observed(NamedTuple):
     """What a batch tells about the site, with the antennas in the site's order."""
 
     outcome: Ints  # [snapshots, antennas]
@@ -42,3 +46,16 @@ class Observed:
     status: Ints  # [snapshots]
     radius95: Floats  # [snapshots]
     position_m: Floats  # [snapshots, 2] NaN without a fix in the site's frame
+
+    @classmethod
+    def blank(cls, snapshots: int, antennas: int) -> "Observed":
+        links = snapshots, antennas
+        return cls(
+            np.zeros(links, np.int8),
+            np.zeros(links),
+            np.zeros(links, bool),
+            np.zeros(snapshots, int),
+            np.zeros(snapshots, int),
+            np.zeros(snapshots, np.float32),
+            np.zeros((snapshots, 2), np.float32),
+        )
