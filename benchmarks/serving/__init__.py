@@ -1,1 +1,1 @@
-"""The server's speed beside its peers, a soak, and the gain from tracking. See docs/speed.md."""
+"""The server's speed beside its peers, a soak, and the gain from tracking. See docs/figures.md."""

@@ -39,9 +39,7 @@ def main(model: Path, recording: Path, faults: int = 3) -> None:
         raise typer.BadParameter("this needs time_s, labels, and a model in the site's frame")
     drive = replace(drive[np.argsort(drive.time_s, kind="stable")], time_s=None)
     with adapos(model.resolve()) as server, Client(server.url) as client:
-        print(
-            f"On the whole clean drive, {_named(_post(client, drive), drive).mean():.2%} of links are named.\n"
-        )
+        print(f"On the clean drive, {_named(_post(client, drive), drive).mean():.2%} of links are named.\n")
         print(f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|")
         for number in range(2 * faults):
             rows = (rng.integers(len(drive)) + np.arange(2 * _SPELL)) % len(drive)

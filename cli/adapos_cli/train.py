@@ -54,7 +54,9 @@ def train(
     check_replaceable(out, _ONNX_START, force=force, inputs=filter(None, [site, old, *recordings]))
     described = Site.load(site) if site else None
     predecessor = Locator(old, site=described) if old else None
-    if (described := described or (predecessor and predecessor.site)) is None:
+    if predecessor and not described:
+        described = predecessor.site
+    if described is None:
         raise InputError("give the site file with --site, or a model of the site with --from")
     recording = Recording.load(recordings, described, labels=not no_labels)
 

@@ -3,7 +3,7 @@
 The graph's inputs are `cir` float32 [batch, links, taps, 2] on the shared time axis, and `antenna` int64
 [batch, links] with -1 for padding. Its outputs are `position` [batch, 2], `covariance` [batch, 2, 2],
 `radius95` [batch], `novelty` [batch], which is above 1 for a snapshot unlike the training data, and
-`suspicion` [batch, links], from 0 to 1, which is above a half for a link that seems to disagree with the others.
+`suspicion` [batch, links], from 0 to 1, above a half for a link that seems to disagree with the others.
 """
 
 import json

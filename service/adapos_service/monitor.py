@@ -61,7 +61,7 @@ class Monitor:
     def _settle(self) -> None:
         if not self._pending:
             return
-        together = Observed(*(column[: self._pending] for column in self._table))
+        together = Observed._make(column[: self._pending] for column in self._table)
         self._quality.batch_sizes.observe(np.array(self._sizes))
         self._pending, self._sizes = 0, []
         self._antennas.observe(together, self._last_s, time() - (monotonic() - self._last_s))

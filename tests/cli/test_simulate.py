@@ -27,7 +27,7 @@ def test_the_help_states_the_true_defaults():
         for name, parameter in inspect.signature(simulate).parameters.items()
         if parameter.default is None and getattr(Setup(), name, None) is not None
     }
-    assert len(stated) == 10
+    assert len(stated) == 12
     assert {name: float(text) for name, text in stated.items()} == Setup().model_dump(include=set(stated))
 
 

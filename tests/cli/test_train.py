@@ -30,8 +30,8 @@ def folder(tmp_path_factory):
     record(SETUP, 500, drive=TEST_DRIVE).save(folder / "test.npz")
     train(
         [folder / "train.npz"],
-        folder / "site.json",
-        folder / "model.onnx",
+        site=folder / "site.json",
+        out=folder / "model.onnx",
         no_labels=True,
         steps=300,
         width=48,

@@ -14,7 +14,7 @@ SNAPSHOTS = Snapshots.of(record(Setup(), 800, 4, drive=TEST_DRIVE))
 TRUTH_M = SNAPSHOTS.label_m
 
 
-def continued(frame, places, **old_info):
+def continued(frame, places, /, **old_info):
     old = Locator()
     old.info = old.info.model_copy(update=old_info)
     placement = Placement(frame=frame, learned_from=("time",), places=places)

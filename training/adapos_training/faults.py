@@ -14,7 +14,8 @@ from adapos.site import Site
 
 Inputs = tuple[Tensor, Tensor]
 
-_STEPS_S = (15e-9, 120e-9)  # the delays that a replaced radio or cable may add or take away
+_SHORTEST_STEP_S = 15e-9  # of the delays that a replaced radio or cable may add or take away
+_STEP_RANGE = 8.0
 _FEWEST_TAPS_TO_STEP = 8
 
 
@@ -41,7 +42,7 @@ def with_lies(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> tuple
     # A delay that all the links share is the device's clock, and no fault.
     stepped = steps & (mates | (links == first))
     stepped &= (stepped != present).any(1, keepdims=True)
-    by_taps = np.exp(rng.uniform(*np.log(_STEPS_S), (batch, 1))) / site.tap_s
+    by_taps = _SHORTEST_STEP_S / site.tap_s * _STEP_RANGE ** rng.random((batch, 1))
     by_taps = np.ceil(by_taps).clip(max=taps // 3).astype(int) * rng.choice([-1, 1], (batch, 1))
     source = (np.arange(taps) - (by_taps * stepped)[..., None]) % taps
     source_taps, numbers, lying = (

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from torch import Tensor
 
+from adapos.arrays import Floats, Ints
 from adapos_training.neighbours import Dissimilarity, Neighbours, blocks, nearest_neighbours
 
 
@@ -16,9 +16,9 @@ from adapos_training.neighbours import Dissimilarity, Neighbours, blocks, neares
 class Edges:
     """Undirected edges: `first` and `second` are int64 [edges], `length` is float [edges]."""
 
-    first: NDArray[np.int64]
-    second: NDArray[np.int64]
-    length: NDArray[np.floating]
+    first: Ints
+    second: Ints
+    length: Floats
 
     @classmethod
     def to_neighbours(cls, neighbours: Neighbours) -> "Edges":

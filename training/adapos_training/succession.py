@@ -99,7 +99,8 @@ def _warped(places: Floats, some: Floats, target: Floats) -> Floats:
 
     # Bends are damped, so that they do not run wild where the old model gave no answers.
     damping = np.diag([0.0] * 3 + [0.1] * 7)
-    known, weight = terms(some), np.ones(len(some))
+    known = terms(some)
+    weight: Floats = np.ones(len(some))
     for _ in range(12):
         weighted = known.T * weight / weight.sum()
         solution = np.linalg.lstsq(weighted @ known + damping**2, weighted @ target)[0]

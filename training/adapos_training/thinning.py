@@ -71,7 +71,7 @@ def _parked(snapshots: Snapshots) -> Bools:
 
     slow, quick = change(lag), change(1)
     still = (slow < _STILL_BELOW * np.quantile(slow, 0.95)) & (slow <= _MOST_GROWTH * quick + 1e-6)
-    parked: Bools = binary_opening(still, np.ones(lag))
+    parked: Bools = binary_opening(still, np.ones(lag, bool))
     return parked
 
 

@@ -27,7 +27,7 @@ class Fleet:
         self.devices = tuple(f"agv-{number + 1}" for number in range(devices))
         self.time_s = start_s
         self._rng, *own_rngs = np.random.default_rng([setup.seed, drive]).spawn(1 + devices)
-        self._drivers = [Driver(setup.scene, setup.speed_m_s, setup.parked, rng) for rng in own_rngs]
+        self._drivers = [Driver(setup.scene, setup.speed_m_s, rng, setup.parked) for rng in own_rngs]
         self._height_m = DEVICE_HEIGHT_M + setup.height_spread_m * np.linspace(-1, 1, devices + 2)[1:-1]
 
     def step(self, seconds: float, times: int = 1) -> Recording:

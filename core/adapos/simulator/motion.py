@@ -22,7 +22,7 @@ class Driver:
     than the lead point's clearance, so it never touches a wall or the obstacle.
     """
 
-    def __init__(self, scene: Scene, speed_m_s: float, parked: float, rng: np.random.Generator) -> None:
+    def __init__(self, scene: Scene, speed_m_s: float, rng: np.random.Generator, parked: float = 0.0) -> None:
         clearance_m = _CLEARANCE * min(scene.walls.right, scene.walls.top)
         self._floor = scene.walls.grown(-clearance_m)
         self._keep_out = scene.obstacle.grown(clearance_m)

@@ -66,7 +66,7 @@ def _nearest_approaches(vectors: Floats, along: Ints) -> tuple[Ints, Ints, Float
     # Fingerprints lie near a surface, so a tree finds neighbours quickly despite their width.
     tree, found = KDTree(vectors), []
     for rows in np.array_split(np.arange(len(vectors)), 1 + len(vectors) // 2000):
-        gap, other = tree.query(vectors[rows], _CANDIDATES, distance_upper_bound=_WIDEST_GAP)
+        gap, other = map(np.asarray, tree.query(vectors[rows], _CANDIDATES, distance_upper_bound=_WIDEST_GAP))
         beside = np.abs(other[:, :, None] - other[:, None]) <= 2
         nearest = np.isfinite(gap) & ~np.tril(beside, -1).any(2)
         nearest &= np.abs(along[rows, None] - along[np.minimum(other, len(along) - 1)]) >= _SAME_PASS_NODES

@@ -120,4 +120,4 @@ def _contrast(inputs: Tensor, track: Ints, moving: Ints, window: int, rng: np.ra
         optimiser.step()
         schedule.step()
     with torch.no_grad():
-        return torch.cat([network(part) for part in inputs.flatten(1).split(4096)]).numpy()
+        return torch.cat([network(part) for part in torch.split(inputs.flatten(1), 4096)]).numpy()
