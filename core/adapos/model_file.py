@@ -46,6 +46,7 @@ class ModelInfo(Description):
     needs_delay: bool = False  # trained with `delay_s`, so every link must bring one
     spare_taps: NonNegativeInt = 0
     unheard: tuple[str, ...] = ()  # antennas of which training had next to nothing; the graph ignores them
+    place_error: float = 0.0  # how far the training places may be off: one deviation along one axis
     preset: str
     learned_from: tuple[Source, ...]
     accuracy: Accuracy | None = None

@@ -65,6 +65,7 @@ def review(
         needs_delay=has_delays and site.shared_clock,
         spare_taps=snapshots.window.spare_taps,
         unheard=tuple(site.ids[index] for index in unheard),
+        place_error=place_error,
         preset=preset,
         learned_from=placement.learned_from,
         accuracy=Accuracy(
