@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from adapos_cli.recordings import load_known
+from adapos_cli.arguments import AsJson, load_known
 
 if TYPE_CHECKING:
+    from adapos import Recording
     from adapos.scoring import Comparison
 
 _LENGTH, _SHARE = "{:.3f}", "{:.1%}"
@@ -33,7 +34,7 @@ def compare(
         Path | None, Option(help="The server's --site, if it has one: it decides which swaps are accepted.")
     ] = None,
     snapshots: Annotated[int, Option(min=1, help="Use at most so many, in stretches from all over.")] = 5000,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object instead of a table.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Compare two models on a recording, with or without labels, and say whether a server would swap them."""
     from adapos import Locator, scoring
@@ -43,7 +44,7 @@ def compare(
     if after.site != before.site:
         for_new = load_known(recording, after.site, new.name)
     comparison = scoring.compare(before, after, for_old, for_new, most_snapshots=snapshots)
-    refusal = _refusal(old, new, recording, site)
+    refusal = _refusal(old, new, recording, for_old, site)
     if as_json:
         about = {"models": {"old": before.id, "new": after.id}, "frame": before.info.frame}
         swap = {"swap_accepted": refusal is None, "swap_refusal": refusal}
@@ -59,7 +60,7 @@ def compare(
     print(f"Live swap: {f'refused, because {refusal}' if refusal else 'accepted'}.")
 
 
-def _refusal(old: Path, new: Path, recording: Path, site_file: Path | None) -> str | None:
+def _refusal(old: Path, new: Path, path: Path, recording: "Recording", site_file: Path | None) -> str | None:
     """Why a server of `old` that had just answered the recording would refuse `new`, if it would."""
     import numpy as np
 
@@ -69,7 +70,9 @@ def _refusal(old: Path, new: Path, recording: Path, site_file: Path | None) -> s
 
     site = Site.load(site_file) if site_file else None
     served = ModelFile(old, site).load()
-    links = Recording.load(recording, served.site, labels=False, skip_unknown=True).links()
+    if served.site != recording.site:
+        recording = Recording.load(path, served.site, labels=False, skip_unknown=True)
+    links = recording.links()
     rows = np.unique(np.linspace(0, len(links) - 1, SAMPLES).astype(np.int64))
     try:
         ModelFile(new, site).load_successor(served, [links[row : row + 1] for row in rows])

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from adapos_cli.recordings import load_known
+from adapos_cli.arguments import AsJson, Force, ModelPath, load_known
 
 _REPORT_START = b'<!doctype html><meta name="generator" content="adapos evaluate">'
 _LINKS_OF_A_LARGE_SITE = 128_000
@@ -14,14 +14,14 @@ _FEWEST_SAMPLED = 300
 
 
 def evaluate(
-    model: Annotated[Path, Argument(metavar="MODEL", help="An .onnx file from adapos train.")],
+    model: ModelPath,
     recording: Annotated[
         Path, Argument(metavar="RECORDING", help="An .npz file with position_m, or a folder of them.")
     ],
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also write a page with pictures (train extra).")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")] = False,
+    as_json: AsJson = False,
     antennas: Annotated[
         str | None,
         Option(metavar="COUNTS", help="Such as 2,4,8, all or none.  [default: all, or a few if over 32]"),
@@ -43,7 +43,7 @@ def evaluate(
         ),
     ] = None,
     seed: Annotated[int, Option(min=0, help="Picks the subsets.")] = 0,
-    force: Annotated[bool, Option("--force", help="Replace a file that this command did not write.")] = False,
+    force: Force = False,
 ) -> None:
     """Measure a model's error for each count of antennas and arrays, and with each array down."""
     from adapos import Locator

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
+from adapos_cli.arguments import RecordingPath
+
 if TYPE_CHECKING:
     from adapos import Site
     from adapos_training.importers.destination import Destination, Imported
@@ -202,7 +204,7 @@ def antenna_table(
 @importing.command()
 def positions(
     table: Annotated[Path, Argument(metavar="FILE.csv", help="Columns time, x, y, and perhaps device.")],
-    recording: Annotated[Path, Argument(metavar="RECORDING", help="An .npz file, or a folder of them.")],
+    recording: RecordingPath,
     site: Annotated[Path, Option(metavar="SITE", help="The site file.")],
     out: Out,
     max_gap_s: Annotated[float, Option(min=0, help="Interpolate between rows that are this close.")] = 2.0,

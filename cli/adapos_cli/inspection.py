@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
+
+from adapos_cli.arguments import AsJson, RecordingPath
 
 if TYPE_CHECKING:
     from adapos.inspection import Inspection
@@ -14,11 +16,11 @@ if TYPE_CHECKING:
 
 
 def inspect(
-    recording: Annotated[Path, Argument(metavar="RECORDING", help="An .npz file, or a folder of them.")],
+    recording: RecordingPath,
     site: Annotated[
         Path | None, Option(metavar="SITE", help="[default: a site.json beside the recording, if any]")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show what a recording holds, and what is wrong with it, before you train on it."""
     from adapos import Recording, Site, inspection

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from adapos_cli.recordings import load_known
+from adapos_cli.arguments import Force, ModelPath, RecordingPath, load_known
 
 if TYPE_CHECKING:
     from adapos import Locator, Recording
@@ -19,10 +19,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def locate(
-    model: Annotated[Path, Argument(metavar="MODEL", help="An .onnx file from adapos train.")],
-    recording: Annotated[Path, Argument(metavar="RECORDING", help="An .npz file, or a folder of them.")],
+    model: ModelPath,
+    recording: RecordingPath,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="[default: standard output]")] = None,
-    force: Annotated[bool, Option("--force", help="Replace a file that this command did not write.")] = False,
+    force: Force = False,
 ) -> None:
     """Locate each snapshot of a recording: one CSV row each, in input order."""
     from adapos import Locator

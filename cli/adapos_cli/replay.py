@@ -4,31 +4,31 @@ import json
 import time
 from collections import Counter
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
-from adapos_cli.recordings import load_known
+from adapos_cli.arguments import AsJson, RecordingPath, load_known
 from adapos_cli.serve import ApiKey
 
 if TYPE_CHECKING:
     from adapos import Client, Fix, Recording
 
-_SNAPSHOTS_A_POST = 32
+_VALUES_A_POST = 32_768  # about 1.4 MB of JSON
+_MOST_SNAPSHOTS_A_POST = 256
 _LONGEST_PAUSE_S = 5.0
 _TRIES = 30
 
 
 def replay(
-    recording: Annotated[Path, Argument(metavar="RECORDING", help="An .npz file, or a folder of them.")],
+    recording: RecordingPath,
     url: Annotated[str, Option(envvar="ADAPOS_URL", help="The server.")] = "http://127.0.0.1:8000",
     realtime: Annotated[
         bool, Option("--realtime/--fast", help="Keep the recording's pace, with gaps cut to 5 s.")
     ] = False,
     device: Annotated[str, Option(help="The id for snapshots that name no device.")] = "replay",
     api_key: ApiKey = None,
-    as_json: Annotated[bool, Option("--json", help="Print the summary as a JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Post a recording in order of time, and sum up the answers, with the error if it has labels."""
     import numpy as np
@@ -49,13 +49,14 @@ def replay(
         elif realtime:
             raise InputError(f"--realtime needs time_s, which the recording {recording} does not have")
 
+        most = int(np.clip(_VALUES_A_POST // snapshots.values[0].size, 1, _MOST_SNAPSHOTS_A_POST))
         fixes: list[Fix] = []
         start_s = time.monotonic()
         with tqdm(total=len(snapshots), unit=" snapshots", disable=None, leave=False) as progress:
             while (done := len(fixes)) < len(snapshots):
                 time.sleep(max(0.0, start_s + due_s[done] - time.monotonic()))
                 due = int(due_s.searchsorted(time.monotonic() - start_s, "right"))
-                part = snapshots[done : min(due, done + _SNAPSHOTS_A_POST)]
+                part = snapshots[done : min(due, done + most)]
                 fixes += post(client, part, device)
                 progress.update(len(part))
     summary = _summary(snapshots, fixes, time.monotonic() - start_s)

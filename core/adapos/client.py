@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adapos.arrays import Complexes, Floats
 from adapos.errors import AdaPosError, InputError, LimitError, OverloadedError, ServerError
 from adapos.fix import Fix
 from adapos.site import Domain, Site
-from adapos.snapshot import LinkValues, link_arrays, split_batch
+from adapos.snapshot import Batch, LinkValues, link_arrays
 
 _ERRORS: dict[int, type[AdaPosError]] = {413: LimitError, 422: InputError, 429: OverloadedError}
 _BYTES_A_REQUEST = 2_000_000
@@ -74,9 +75,9 @@ class Client:
     ) -> Fix:
         """As `Locator.locate`. With `device` and `time_s`, the answer has a track too."""
         ids = self.site.ids if antennas is None else antennas
-        return msgspec.convert(
-            self._call("/v1/locate", _encode(values, ids, delay_s, domain, device, time_s)), Fix
-        )
+        rows, delays = link_arrays(values, len(ids), delay_s)
+        body = _encode(rows, list(map(str, ids)), delays, domain, device, time_s)
+        return msgspec.convert(self._call("/v1/locate", body), Fix)
 
     def locate_batch(
         self,
@@ -90,9 +91,11 @@ class Client:
         time_s: ArrayLike | None = None,
     ) -> list[Fix]:
         """As `Locator.locate_batch`. `device` and `time_s` are one for all, or one for each snapshot."""
-        rows = list(split_batch(values, self.site.ids if antennas is None else antennas, mask, delay_s))
+        rows = list(Batch.of(values, self.site.ids if antennas is None else antennas, mask, delay_s))
         devices, times_s = _for_each("device", device, len(rows)), _for_each("time_s", time_s, len(rows))
-        snapshots = (_encode(*row, domain, *more) for row, *more in zip(rows, devices, times_s, strict=True))
+        snapshots = (
+            _encode(*row, domain, name, at_s) for row, name, at_s in zip(rows, devices, times_s, strict=True)
+        )
         fixes: list[Fix] = []
         for piece in self._pieces(snapshots):
             for result in self._call("/v1/locate/batch", b'{"snapshots":[%b]}' % b",".join(piece))["results"]:
@@ -143,19 +146,19 @@ class Client:
 
 
 def _encode(
-    values: LinkValues,
+    rows: Complexes | list[Complexes],
     ids: Sequence[str],
-    delay_s: ArrayLike | None,
+    delays: Floats | None,
     domain: Domain | None,
-    device: str | None = None,
-    time_s: float | None = None,
+    device: str | None,
+    time_s: float | None,
 ) -> bytes:
     """One snapshot as JSON. Numbers that are not finite become null, which the server reads as such."""
-    rows, delays = link_arrays(values, len(ids), delay_s)
-    links: list[dict[str, Any]] = [
-        {"antenna": str(name), "re": row.real.tolist(), "im": row.imag.tolist()}
-        for name, row in zip(ids, rows, strict=True)
-    ]
+    if isinstance(rows, list):
+        real, imag = [row.real.tolist() for row in rows], [row.imag.tolist() for row in rows]
+    else:
+        real, imag = rows.real.tolist(), rows.imag.tolist()
+    links = [{"antenna": name, "re": re, "im": im} for name, re, im in zip(ids, real, imag, strict=True)]
     if delays is not None:
         for link, start_s in zip(links, delays.tolist(), strict=True):
             link["delay_s"] = start_s

@@ -1,5 +1,6 @@
 """Answers: `Fix` for one snapshot, with the fields of the HTTP answer, and `Fixes` for a batch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Literal, Self, get_args
@@ -14,6 +15,11 @@ from adapos.site import Site
 Status = Literal["ok", "degraded", "unreliable", "no_fix"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 OK, DEGRADED, UNRELIABLE, NO_FIX = range(len(STATUSES))
+
+_IS_USED, _IS_MISSING = (
+    bytes(code == kind for code in range(256)) for kind in (Outcome.USED, Outcome.MISSING)
+)
+"""Tables for `bytes.translate`, which on one snapshot's outcomes is several times quicker than NumPy."""
 
 
 @dataclass(slots=True)
@@ -46,6 +52,18 @@ class AntennaUse:
     missing: list[str]
     rejected: dict[str, str]  # the reason, by id
 
+    @classmethod
+    def of(cls, ids: Sequence[str], outcomes: bytes) -> Self:
+        """From the `Outcome` of each antenna."""
+        if not any(outcomes):
+            return cls(list(ids), [], {})
+        used = list(compress(ids, outcomes.translate(_IS_USED)))
+        missing = list(compress(ids, outcomes.translate(_IS_MISSING)))
+        if len(used) + len(missing) == len(ids):
+            return cls(used, missing, {})
+        pairs = zip(ids, outcomes, strict=True)
+        return cls(used, missing, {name: REASONS[code] for name, code in pairs if code in REASONS})
+
 
 @dataclass(slots=True)
 class Fix:
@@ -67,9 +85,7 @@ class Fixes:
     radius95: Floats  # [snapshots]
     status: Ints  # [snapshots] index in `STATUSES`
     outcome: Ints  # [snapshots, links] `Outcome` of each slot
-    suspicion: (
-        Floats  # [snapshots, links] above a half if it seems to disagree with the others; NaN if unused
-    )
+    suspicion: Floats  # [snapshots, links] above a half if it disagrees with the others; NaN if unused
 
     @classmethod
     def none(cls, outcome: Ints) -> Self:
@@ -82,26 +98,22 @@ class Fixes:
 
     def describe(self, site: Site, by_antenna: Ints, frame: Frame, model: str | None) -> list[Fix]:
         """A `Fix` for each snapshot. `by_antenna` [snapshots, antennas] is `outcome` in the site's order."""
-        ids = site.ids
+        ids, outcomes = site.ids, by_antenna.astype(np.int8, copy=False).tobytes()
         rows = zip(
             self.status.tolist(),
             self.position.tolist(),
             self.radius95.tolist(),
             self.covariance.tolist(),
-            (by_antenna == Outcome.USED).tolist(),
-            (by_antenna == Outcome.MISSING).tolist(),
+            range(0, len(outcomes), antennas := len(ids)),
             strict=True,
         )
-        fixes = [
+        return [
             Fix(
                 STATUSES[status],
                 None if status == NO_FIX else Position(x, y, frame, radius95, covariance),
                 None,
-                AntennaUse(list(compress(ids, used)), list(compress(ids, missing)), {}),
+                AntennaUse.of(ids, outcomes[start : start + antennas]),
                 model,
             )
-            for status, (x, y), radius95, covariance, used, missing in rows
+            for status, (x, y), radius95, covariance, start in rows
         ]
-        for row, column in zip(*np.nonzero(by_antenna > Outcome.MISSING), strict=True):
-            fixes[row].antennas.rejected[ids[column]] = REASONS[by_antenna[row, column]]
-        return fixes

@@ -68,12 +68,12 @@ class Links:
         first = parts[0]
         if len(parts) == 1:
             return first
-        shape = sum(map(len, parts)), max(part.antenna.shape[1] for part in parts)
+        counts, widths = zip(*[part.antenna.shape for part in parts], strict=True)
+        shape = sum(counts), max(widths)
         values = np.zeros((*shape, first.values.shape[2]), np.complex64)
         antenna, delay_s, rejected = np.full(shape, PADDING), np.zeros(shape), np.zeros(shape, np.int8)
         start = 0
-        for part in parts:
-            count, width = part.antenna.shape
+        for part, count, width in zip(parts, counts, widths, strict=True):
             slots = slice(start, start + count), slice(width)
             values[slots], antenna[slots] = part.values, part.antenna
             if part.delay_s is not None:
@@ -120,7 +120,9 @@ class SiteOrder:
 
     def __call__(self, by_link: NDArray[Any], absent: float = 0) -> NDArray[Any]:
         """[snapshots, links, ...] as [snapshots, antennas, ...], with `absent` where no link came."""
-        by_antenna = np.full(self._shape + by_link.shape[2:], absent, by_link.dtype)
+        by_antenna = np.zeros(self._shape + by_link.shape[2:], by_link.dtype)
+        if absent:
+            by_antenna.fill(absent)
         by_antenna[self._slots] = by_link
         return by_antenna[:, :-1]
 
@@ -158,8 +160,8 @@ def find_noise(cir: Complexes, levels: Levels, usable: Bools) -> Bools:
     or blocked link passes.
     """
     even = usable & levels.even
-    rows = np.flatnonzero(even.any(1))
-    if rows.size:
+    if np.count_nonzero(even):
+        rows = np.flatnonzero(even.any(1))
         quartile = np.sort(np.abs(cir[rows]))[..., cir.shape[-1] // 4]
         # The lower quartile of noise power is -log(3/4) times its mean.
         floor = median_of(np.square(quartile, dtype=np.float64) / -np.log(0.75), usable[rows] & ~even[rows])
@@ -167,16 +169,15 @@ def find_noise(cir: Complexes, levels: Levels, usable: Bools) -> Bools:
     return even
 
 
-def find_phaseless(values: Complexes, usable: Bools) -> Bools | None:
-    """[snapshots, links] the `usable` links that are purely real, as magnitudes are. Mostly None, for none.
+def find_phaseless(values: Complexes, usable: Bools) -> Bools:
+    """[snapshots, links] the `usable` links that are purely real, as magnitudes are.
 
     A few values may be real by chance, so short links are judged only together with their whole snapshot.
     """
     length = values.shape[-1]
-    total = np.einsum("slt->sl", values.imag)  # far quicker than `any`, and seldom 0 by chance
-    if np.count_nonzero(total) == total.size:
-        return None
-    real: Bools = usable & (total == 0)
+    real: Bools = usable & (values[..., length // 3].imag == 0)  # one value clears nearly every link
+    if not np.count_nonzero(real):
+        return real
     real[real] = ~values[real].imag.any(-1)
     if length < _FEWEST_TAPS_TO_JUDGE:
         real &= ((real == usable).all(1) & (length * real.sum(1) >= _FEWEST_TAPS_TO_JUDGE))[:, None]

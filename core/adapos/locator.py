@@ -5,23 +5,24 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnxruntime
 from numpy.typing import ArrayLike
 
 from adapos.arrays import Bools, Floats, Ints, as_pairs
 from adapos.errors import InputError
 from adapos.fix import DEGRADED, NO_FIX, OK, UNRELIABLE, Fix, Fixes
-from adapos.links import PADDING, Links, Outcome, SiteOrder
+from adapos.links import PADDING, REASONS, Links, Outcome, SiteOrder
 from adapos.model_file import EMBEDDED_MODEL, METADATA_KEY, OUTPUTS, ModelInfo
 from adapos.recording import Recording
 from adapos.site import Domain, Site
 from adapos.site_conflicts import site_conflict
-from adapos.snapshot import LinkValues, Snapshot, split_batch
+from adapos.snapshot import Batch, LinkValues, Snapshot
 from adapos.taps import Taps, TapWindow
 
-__all__ = ["Fixes", "Locator", "open_session"]
+if TYPE_CHECKING:
+    import onnxruntime
 
 _LINKS_A_PIECE = 16384
 """A larger batch is checked and converted in pieces, which keeps memory flat."""
@@ -31,6 +32,9 @@ _LINKS_A_RUN = 2048
 
 _RUN_COST_IN_LINKS = 40
 """Starting one more run of the graph takes about as long as this many links of padding."""
+
+_TOWARDS_OK = np.array([1, 0, *[-1] * len(REASONS)])
+"""By `Outcome`. Over a snapshot's slots it adds up to the site's antennas only if all were used."""
 
 
 class Locator:
@@ -82,7 +86,8 @@ class Locator:
         Real values are magnitudes. A bad link is left out and named in the answer. If all are unknown or of
         the wrong length, or an antenna appears twice, this raises `InputError`.
         """
-        return self._locate([Snapshot.from_arrays(self.site, values, antennas, delay_s, domain)])[0]
+        snapshot = Snapshot.from_arrays(self.site, values, antennas, delay_s, domain)
+        return snapshot.with_unknown(self._locate(snapshot.links)[0])
 
     def locate_batch(
         self,
@@ -94,14 +99,19 @@ class Locator:
         domain: Domain | None = None,
     ) -> list[Fix]:
         """Locate complex `values` [snapshots, links, taps]. `mask` [snapshots, links] is false if missing."""
-        rows = split_batch(values, self.site.ids if antennas is None else antennas, mask, delay_s)
+        batch = Batch.of(values, self.site.ids if antennas is None else antennas, mask, delay_s)
+        if not len(batch.values):
+            return []
+        if (links := batch.plain_links(self.site, domain)) is not None:
+            return self._locate(links)
         snapshots: list[Snapshot] = []
-        for row in rows:
+        for row in batch:
             try:
                 snapshots.append(Snapshot.from_arrays(self.site, *row, domain))
             except InputError as error:
                 raise InputError(f"snapshot {len(snapshots)}: {error}") from error
-        return self._locate(snapshots) if snapshots else []
+        fixes = self._locate(Links.join([snapshot.links for snapshot in snapshots]))
+        return list(map(Snapshot.with_unknown, snapshots, fixes))
 
     def locate_recording(self, recording: Recording, keep: Bools | None = None) -> Fixes:
         """Locate each snapshot, from only the links that `keep` [snapshots, antennas] allows, if given."""
@@ -113,9 +123,10 @@ class Locator:
         """Check, convert and locate a batch. No snapshot's answer depends on another's."""
         self.require_delay(links)
         step = max(1, _LINKS_A_PIECE // max(1, links.antenna.shape[1]))
+        if len(links) <= step:
+            return self.infer(self.prepare(links))
         parts = [
-            self.infer(self.prepare(links[start : start + step]))
-            for start in range(0, max(1, len(links)), step)
+            self.infer(self.prepare(links[start : start + step])) for start in range(0, len(links), step)
         ]
         return Fixes(*(np.concatenate([getattr(part, key) for part in parts]) for key in Fixes.__slots__))
 
@@ -132,13 +143,12 @@ class Locator:
     def infer(self, taps: Taps) -> Fixes:
         """The second half of `run`: locate what `prepare` made."""
         position, covariance, radius95, novelty, suspicion = self._run_graph(taps)
-        status = np.full(len(position), DEGRADED)
-        if taps.antenna.shape[1] >= len(self.site.ids):
-            used, rejected = taps.outcome == Outcome.USED, taps.outcome > Outcome.MISSING
-            status[used.sum(1) - rejected.sum(1) == len(self.site.ids)] = OK
-        status[~(novelty <= 1)] = UNRELIABLE
+        status = np.where(novelty <= 1, OK, UNRELIABLE)
+        if taps.outcome.shape[1] != len(self.site.ids) or np.count_nonzero(taps.outcome):
+            lacking = _TOWARDS_OK.take(taps.outcome).sum(1) != len(self.site.ids)
+            status[lacking & (status == OK)] = DEGRADED
         finite = np.isfinite(np.concatenate([position, covariance.reshape(-1, 4), radius95[:, None]], 1))
-        if not finite.all():
+        if np.count_nonzero(finite) < finite.size:
             failed = ~finite.all(1)
             status[failed] = NO_FIX
             position[failed] = covariance[failed] = radius95[failed] = np.nan
@@ -151,23 +161,27 @@ class Locator:
             return list(self._session.run(OUTPUTS, {"cir": as_pairs(taps.cir), "antenna": antenna}))
         nothing = Fixes.none(taps.outcome)
         outputs = [nothing.position, nothing.covariance, nothing.radius95, nothing.radius95.copy()]
-        unused = antenna == PADDING
-        used_first = np.argsort(unused, 1, "stable")
-        for rows, width in _runs(unused.shape[1] - unused.sum(1)):
-            slots = rows[:, None], used_first[rows, :width]
-            inputs = {"cir": as_pairs(taps.cir[slots]), "antenna": antenna[slots]}
-            *answers, nothing.suspicion[slots] = self._session.run(OUTPUTS, inputs)
+        unused, (count, width) = antenna == PADDING, antenna.shape
+        used_first = np.argsort(unused, 1, "stable") + width * np.arange(count)[:, None]  # flat indices
+        cir = as_pairs(taps.cir).reshape(-1, taps.cir.shape[2], 2)
+        runs = []
+        for rows, links in _runs(width - unused.sum(1)):
+            slots = used_first[rows, :links]
+            inputs = {"cir": cir.take(slots, 0), "antenna": antenna.take(slots)}
+            *answers, suspicion = self._session.run(OUTPUTS, inputs)
+            nothing.suspicion.put(slots, suspicion)
+            runs.append([rows, *answers])
+        if runs:
+            rows, *answers = map(np.concatenate, zip(*runs, strict=True))
             for output, values in zip(outputs, answers, strict=True):
                 output[rows] = values
         nothing.suspicion[unused] = np.nan
         return [*outputs, nothing.suspicion]
 
-    def _locate(self, snapshots: Sequence[Snapshot]) -> list[Fix]:
-        links = Links.join([snapshot.links for snapshot in snapshots])
+    def _locate(self, links: Links) -> list[Fix]:
         fixes = self.run(links)
         by_antenna = SiteOrder(links.antenna, len(self.site.ids))(fixes.outcome, Outcome.MISSING)
-        described = fixes.describe(self.site, by_antenna, self.info.frame, self.id)
-        return [snapshot.with_unknown(fix) for snapshot, fix in zip(snapshots, described, strict=True)]
+        return fixes.describe(self.site, by_antenna, self.info.frame, self.id)
 
 
 def _runs(used: Ints) -> Iterator[tuple[Ints, int]]:
@@ -190,8 +204,10 @@ def _runs(used: Ints) -> Iterator[tuple[Ints, int]]:
             yield rows[start : start + step], width
 
 
-def open_session(content: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
+def open_session(content: bytes, threads: int = 1) -> "onnxruntime.InferenceSession":
     """An ONNX Runtime session that uses no processor time while idle."""
+    import onnxruntime  # here, so that clients and commands with no model start without it
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1

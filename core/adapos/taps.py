@@ -66,36 +66,54 @@ class TapWindow:
         """
         cir, delay_s = self.link_cir(links), links.delay_s if self.site.shared_clock else None
         levels = measure(cir)
+        outcome = self._faults(links, levels.power, delay_s)
+        usable = outcome == 0
 
-        # Of several faults, the one that is set last is named.
-        outcome = np.zeros(links.antenna.shape, np.int8)
-        outcome[levels.power == 0] = Outcome.SILENT
-        outcome[~np.isfinite(levels.power)] = Outcome.NON_FINITE
-        if delay_s is not None:
-            outcome[~np.isfinite(delay_s)] = Outcome.NON_FINITE
-        if links.rejected is not None:
-            np.copyto(outcome, links.rejected, where=links.rejected != 0)
-        outcome[(links.antenna < PADDING) | (links.antenna >= len(self.site.ids))] = Outcome.UNKNOWN
-        outcome[links.antenna == PADDING] = Outcome.MISSING
+        def reject(slots: Bools, reason: Outcome) -> None:
+            if np.count_nonzero(slots):
+                outcome[slots], usable[slots] = reason, False
+
         if in_model is not None:
-            outcome[(outcome == 0) & ~in_model.take(links.antenna, mode="clip")] = Outcome.UNKNOWN
-        if needs_phase and (phaseless := find_phaseless(links.values, outcome == 0)) is not None:
-            outcome[phaseless] = Outcome.NO_PHASE
-        outcome[find_noise(cir, levels, outcome == 0)] = Outcome.NOISE
-
+            reject(usable & ~in_model.take(links.antenna, mode="clip"), Outcome.UNKNOWN)
+        if needs_phase:
+            reject(find_phaseless(links.values, usable), Outcome.NO_PHASE)
+        reject(find_noise(cir, levels, usable), Outcome.NOISE)
         start_taps = None
-        if delay_s is not None and (outcome == 0).any():
-            start_taps, stray = self._starts(delay_s, outcome == 0)
-            outcome[stray] = Outcome.INCONSISTENT
-        unused = outcome != 0
-        if (to_clear := unused & (levels.power != 0)).any():
-            cir = cir.copy()
-            cir[to_clear] = 0
+        if delay_s is not None and usable.any():
+            start_taps, stray = self._starts(delay_s, usable)
+            reject(stray, Outcome.INCONSISTENT)
+
+        antenna = links.antenna
+        if np.count_nonzero(outcome):
+            antenna = np.where(usable, antenna, PADDING)
+            if np.count_nonzero(to_clear := np.logical_and(outcome, levels.power)):
+                cir = cir.copy()
+                cir[to_clear] = 0
         if start_taps is not None and start_taps.any():
             cir = delay(cir, start_taps, self.taps)
         elif self.spare_taps:
             cir = np.pad(cir, ((0, 0), (0, 0), (0, self.spare_taps)))
-        return Taps(cir, np.where(unused, PADDING, links.antenna), outcome, levels)
+        return Taps(cir, antenna, outcome, levels)
+
+    def _faults(self, links: Links, power: Floats, delay_s: Floats | None) -> Ints:
+        """[snapshots, links] the `Outcome` of each link on its own. Of several faults, the first is named."""
+        outcome: Ints = self._outcome_by_antenna.take(links.antenna + 2, mode="clip")
+        if links.rejected is not None:
+            np.copyto(outcome, links.rejected, where=outcome == 0)
+        finite = np.isfinite(power)
+        if delay_s is not None:
+            finite &= np.isfinite(delay_s)
+        sound = np.logical_and(finite, power)
+        if np.count_nonzero(sound) < sound.size:
+            faulty = ~np.logical_or(sound, outcome)
+            outcome[faulty] = np.where(finite[faulty], Outcome.SILENT.value, Outcome.NON_FINITE.value)
+        return outcome
+
+    @cached_property
+    def _outcome_by_antenna(self) -> Ints:
+        """[antennas + 3] what an index alone says of its link, from -2 to one past the site's last."""
+        in_site = [Outcome.USED] * len(self.site.ids)
+        return np.array([Outcome.UNKNOWN, Outcome.MISSING, *in_site, Outcome.UNKNOWN], np.int8)
 
     def link_cir(self, links: Links) -> Complexes:
         """[snapshots, links, link_taps] each link's taps on its own time axis, unchecked."""

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adapos import InputError, Recording, Site
-from adapos.fix import NO_FIX, OK, UNRELIABLE
-from adapos.locator import Fixes
+from adapos.fix import NO_FIX, OK, UNRELIABLE, Fixes
 from adapos.scoring import Affine, Subsets, chart_quality, score, score_positions, usual_counts
 
 seeded = settings(derandomize=True, deadline=None, max_examples=15)

@@ -72,6 +72,18 @@ def test_a_batch_is_its_snapshots_one_by_one(either):
         either.locate_batch(values[:2], ["a0", "x", "y"], mask=[[1, 1, 1], [0, 1, 1]])
 
 
+@pytest.mark.parametrize("ids", [["a3", "a0", "a1"], ["a3", "zz", "a1"]])
+def test_a_masked_link_is_never_read_and_a_bad_one_is_named(either, ids):
+    values = np.stack([VALUES[:3], VALUES[:3], 1e300 * VALUES[[1, 1, 0]]])
+    values[2, 0] = 1
+    mask = np.array([[1, 1, 0], [1, 0, 1], [1, 1, 1]], bool)
+    singly = [either.locate(row[kept], np.array(ids)[kept]) for row, kept in zip(values, mask, strict=True)]
+    assert either.locate_batch(values, ids, mask=mask) == singly
+    assert [fix.antennas.rejected.get("a1") for fix in singly] == [None, "non_finite", "non_finite"]
+    with pytest.raises(InputError, match="arrays of numbers"):
+        either.locate_batch([[["x"]]], ["a0"])
+
+
 def test_a_device_and_times_add_tracks(client):
     values = np.arange(1, 4)[:, None, None] * np.ones((3, 4, 2))
     tracked = client.locate_batch(values, device="fork-lift", time_s=np.arange(3))

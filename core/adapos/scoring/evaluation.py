@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from adapos.arrays import Bools, Floats, Ints
 from adapos.errors import InputError
-from adapos.locator import Fixes
+from adapos.fix import Fixes
 from adapos.recording import Recording
 from adapos.scoring.affine import Affine
 from adapos.scoring.figures import FEWEST_TO_FIT, Figures, Scored, score_positions

@@ -6,8 +6,7 @@ import numpy as np
 
 from adapos.arrays import Floats
 from adapos.errors import InputError
-from adapos.fix import UNRELIABLE
-from adapos.locator import Fixes
+from adapos.fix import UNRELIABLE, Fixes
 from adapos.scoring.affine import Affine
 
 FEWEST_TO_FIT = 10

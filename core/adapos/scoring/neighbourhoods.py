@@ -47,9 +47,17 @@ def _distances(points: Floats) -> Floats:
 
 def _ranks(distances: Floats) -> Ints:
     """[points, points] 1 for each row's nearest other point, 2 for the next, and 0 for itself."""
-    count = len(distances)
-    ranks = np.empty((count, count), np.int32)
-    np.put_along_axis(ranks, (distances - np.eye(count)).argsort(1, "stable"), np.arange(count), 1)
+    count, columns = len(distances), np.arange(len(distances))
+    # A stable argsort takes ten times as long. Floats from 0 up sort as their bits do, so the last bits can
+    # carry each column's number through a plain sort, and break ties.
+    last_bits = (1 << count.bit_length()) - 1
+    keys = distances.view(np.int64) & ~last_bits
+    np.fill_diagonal(keys, ~last_bits)
+    keys |= columns
+    keys.sort()
+    keys &= last_bits
+    ranks = np.empty((count, count), np.int16)
+    np.put_along_axis(ranks, keys, columns, 1)
     return ranks
 
 
