@@ -21,6 +21,7 @@ from adapos.taps import TapWindow
 log = logging.getLogger(__name__)
 
 FEWEST_SNAPSHOTS = 50
+MOST_TAPS = 1024  # the graph's fixed matrices grow with the square, and take 80 MB here
 _GAP_IN_INTERVALS = 8
 _FARTHEST_LABEL_M = 1e5  # float32 resolves 8 mm here
 
@@ -48,6 +49,11 @@ class Snapshots:
         order = np.lexsort((time_s, device))
 
         window = TapWindow.covering(_with_checked_phase(recording), recording.delay_s, recording.mask)
+        if window.link_taps > MOST_TAPS:
+            raise InputError(
+                f"taps: training takes at most {MOST_TAPS}, and the site has {window.link_taps}. Send only "
+                "the stretch round the signal"
+            )
         cir = np.empty((*recording.mask.shape, window.taps), np.complex64)
         outcome = np.empty(recording.mask.shape, np.int8)
         for slots in np.array_split(np.arange(count), 1 + cir.size // 1_000_000):

@@ -8,7 +8,7 @@ from adapos_training.teacher import offsets
 from adapos_training.teacher.geometry import Geometry
 from adapos_training.teacher.lookalikes import Lookalikes
 from adapos_training.teacher.pose_graph import Quadratic, descend, fit_robustly
-from adapos_training.teacher.tracks import ANNEALING, Anchors, Tracks
+from adapos_training.teacher.tracks import ANNEALING, FAIR_REVISITS, Anchors, Tracks
 
 _GRID_SIDE = 40
 _GRID_SLACK = 3.0
@@ -69,10 +69,12 @@ class Anchored:
         if isinstance(self.ties, Lookalikes) or chart is None:
             return self.relax(rough, ANNEALING)
         # Where few paths are direct, the grid is wrong for whole aisles; where passes seldom cross, the
-        # chart is. The chart is trusted unless the grid's result explains the measurements far better.
+        # chart is. The grid's result is free to bend, so it tends to explain the measurements better.
         rough = self.ties.even_out(rough)
         from_grid = self.relax(rough, ANNEALING)
         from_chart = self.relax(laid_over(chart, from_grid), ANNEALING[3:])
+        if self.ties.revisited > FAIR_REVISITS:
+            return from_chart
         evidence = [self.evidence(places) for places in (from_chart, from_grid)]
         return from_chart if evidence[0] > evidence[1] - 0.1 * abs(evidence[1]) else from_grid
 

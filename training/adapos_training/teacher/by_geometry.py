@@ -13,16 +13,16 @@ from adapos_training.teacher.calibration import CLEAR_GAIN, Calibration, calibra
 from adapos_training.teacher.geometry import Geometry
 from adapos_training.teacher.lookalikes import Lookalikes
 from adapos_training.teacher.overlay import Overlays
-from adapos_training.teacher.tracks import MOST_FOLDED, Tracks
+from adapos_training.teacher.tracks import FAIR_REVISITS, MOST_FOLDED, Tracks
 
 log = logging.getLogger(__name__)
 
 _LEAST_AGREEMENT = 0.2
+_GOOD_AGREEMENT = 0.5
 _MOST_BENT = 0.15  # of the places' radius
 _MOST_UNSETTLED = 0.15  # of the same
 _MOST_SLIDING = 0.2  # of the same
 _MOST_PLAY = 0.12  # of the same
-_FAIR_REVISITS = 0.9
 _FEET_A_METRE = 3.28
 _NEAR_SCALES = (0.7, 1.4)  # which unknown offsets would otherwise hide
 _CLEARLY_BETTER = 1.1  # times the agreement
@@ -63,7 +63,7 @@ def solve(
         anchored = Anchored(geometry, ties, free_height=free_height)
         places = anchored.solve(chart)
         snapshots = anchored.nodes.to_snapshots @ places
-        if may_mirror and (axes := diagnosis.mirrored_axes(geometry, snapshots)):
+        if may_mirror and (axes := _mirrored_axes(anchored, chart, snapshots)):
             geometry, may_mirror = diagnosis.mirror(geometry, axes), False
             continue
         overlays = Overlays(geometry, anchored.nodes, places if chart is None else chart)
@@ -108,8 +108,8 @@ def solve(
     mirrored = np.unique(geometry.bearings.array[(geometry.bearings.axis * listed_axis).sum(1) < 0])
     for station in mirrored:
         log.warning(
-            "The %s is mirrored: the site file lists its elements' positions the wrong way round. "
-            "Training turns it round; correct the file.",
+            "The %s is mirrored: the site file lists its elements' positions the wrong way round, or the "
+            "radio's phases have the other sign. Training turns it round.",
             geometry.names[station],
         )
     if calibration:
@@ -117,6 +117,18 @@ def solve(
     for message in misplaced:
         log.warning("The %s. Training does not use its position; correct the site file.", message)
     return Solution(anchored, places, error_m, checks, as_given=not len(mirrored) and not misplaced)
+
+
+def _mirrored_axes(anchored: Anchored, chart: Floats | None, places: Floats) -> list[int]:
+    """The bearing axes to turn round. If all are mirrored, `places` [snapshots, 2] have bent to suit them."""
+    geometry = anchored.geometry
+    axes, agreement = diagnosis.mirrored_axes(geometry, places), diagnosis.agreement(geometry, places)
+    every = list(range(len(geometry.bearings.axis)))
+    if not every or agreement > _GOOD_AGREEMENT:
+        return axes
+    trial = anchored.on(diagnosis.mirror(geometry, every))
+    mirrored = diagnosis.agreement(trial.geometry, anchored.nodes.to_snapshots @ trial.solve(chart))
+    return every if mirrored > max(_GOOD_AGREEMENT, 1.5 * agreement) else axes
 
 
 def _shaped(chart: Floats | None, places: Floats) -> Floats:
@@ -154,7 +166,7 @@ def _doubt(checks: dict[str, float]) -> str | None:
     if checks.get("offset_play", 0) > _MOST_PLAY:
         return f"{_UNCALIBRATED}, and it takes more of the floor or more antennas to estimate those"
     # A chart is a fair witness only if its passes cross often.
-    witnessed = checks.get("revisited", 0) > _FAIR_REVISITS
+    witnessed = checks.get("revisited", 0) > FAIR_REVISITS
     if checks.get("folded", 0) > MOST_FOLDED or (witnessed and checks["bent"] > _MOST_BENT):
         return "they bend or fold the shape that the tracks have"
     # A chart vouches for the shape alone, and with unknown offsets a shape can slide.

@@ -13,7 +13,7 @@ _ALL = slice(None)
 _SUSPECTS = 6
 _SLACKS = (4.0,) * 3 + (2.0,) * 3 + (1.0,) * 2
 _CLEAR_GAIN = 0.4  # in the mean log likelihood of a snapshot
-_LEAST_SHIFT = 0.03  # of the site's size
+_LEAST_SHIFT = 0.05  # of the site's size; an obstacle in front of a station can feign less
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ _ROOTS = 120
 _STRAIGHT = 0.01  # straight legs are what keeps a chart with no anchors from bending
 
 MOST_FOLDED = 0.1
+FAIR_REVISITS = 0.9  # with more, the chart is a fair witness of the floor's shape
 ANNEALING = (8.0,) * 3 + (4.0,) * 3 + (2.0,) * 4 + (1.0,) * 10
 """The slack of each step. Loose terms find the broad shape first, where tight ones would stick."""
 
@@ -47,6 +48,11 @@ class Tracks:
         nodes = Nodes.every(stride, snapshots.track, snapshots.time_s)
         motion = Motion(nodes, fingerprints.change)
         return cls(nodes, motion, Closures(nodes, fingerprints.vectors, motion))
+
+    @property
+    def revisited(self) -> float:
+        """The share of the nodes that another pass comes near."""
+        return len(np.unique(self.closures.first)) / len(self.nodes)
 
     def graph(self) -> sparse.csr_array:
         """[nodes, nodes] the steps along the tracks and the closures, with their lengths in paces."""
@@ -97,7 +103,7 @@ class Tracks:
     def checks(self, places: Floats) -> dict[str, float]:
         pace = self.motion.pace(places)
         return {
-            "revisited": len(np.unique(self.closures.first)) / len(self.nodes),
+            "revisited": self.revisited,
             "closures_kept": self.closures.kept(places, pace),
             "folded": self.closures.folded(places, pace),
         }
