@@ -35,12 +35,12 @@ groups:
 
       - alert: TooFewAntennas
         expr: |
-          sum(antenna:adapos_up:newest) < count(antenna:adapos_up:newest) / 2
-          or sum(antenna:adapos_up:newest) < clamp_max(count(antenna:adapos_up:newest), 3)
+          sum(antenna:adapos_in_use:newest) < count(antenna:adapos_in_use:newest) / 2
+          or sum(antenna:adapos_in_use:newest) < clamp_max(count(antenna:adapos_in_use:newest), 3)
         for: 30s
         labels: {severity: critical}
         annotations:
-          summary: 'Too few antennas are up: {{ $value }}'
+          summary: 'Too few antennas are in use: {{ $value }}'
           runbook: docs/runbook.md#toofewantennas
 
       - alert: NoTraffic

@@ -40,7 +40,7 @@ tests:
         alertname: TooFewAntennas
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "Too few antennas are up: 1", runbook: "docs/runbook.md#toofewantennas"}
+            exp_annotations: {summary: "Too few antennas are in use: 1", runbook: "docs/runbook.md#toofewantennas"}
       - {eval_time: 5m, alertname: AntennaDown}
       - {eval_time: 5m, alertname: ArrayDown}
       - {eval_time: 5m, alertname: TooFewAntennas}
@@ -92,6 +92,28 @@ tests:
       - {series: 'adapos_antenna_up{antenna="a1",array="a1"}', values: 1x2}
     alert_rule_test:
       - {eval_time: 2m, alertname: TooFewAntennas}
+
+  - name: antennas that are left out, or that the model does not know, are up but of no use
+    interval: 1m
+    input_series:
+      - {series: 'adapos_model_info{instance="r0",model="3f9c1a7e"}', values: 1x5}
+      - {series: 'adapos_antenna_up{instance="r0",antenna="a0",array="a0"}', values: 1x5}
+      - {series: 'adapos_antenna_up{instance="r0",antenna="a1",array="a1"}', values: 1x5}
+      - {series: 'adapos_antenna_up{instance="r0",antenna="a2",array="a2"}', values: 1x5}
+      - {series: 'adapos_antenna_up{instance="r0",antenna="a3",array="a3"}', values: 1x5}
+      - {series: 'adapos_antenna_up{instance="r0",antenna="new",array="new"}', values: 1x5}
+      - {series: 'adapos_antenna_in_model{instance="r0",antenna="new",array="new"}', values: 0x5}
+      - {series: 'adapos_antenna_disabled{instance="r0",antenna="a0",array="a0"}', values: 1x5}
+      - {series: 'adapos_antenna_inconsistent{instance="r0",antenna="a0",array="a0"}', values: 0x5}
+      - {series: 'adapos_antenna_disabled{instance="r0",antenna="a1",array="a1"}', values: 0x5}
+      - {series: 'adapos_antenna_inconsistent{instance="r0",antenna="a1",array="a1"}', values: 0x2 1x2}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: TooFewAntennas}
+      - eval_time: 4m
+        alertname: TooFewAntennas
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "Too few antennas are in use: 2", runbook: "docs/runbook.md#toofewantennas"}
 
   - name: traffic has stopped only when every replica is idle
     interval: 15s

@@ -17,6 +17,14 @@ groups:
           0 * antenna:adapos_down_since_timestamp_seconds:max
           or group by (antenna, array) (adapos_antenna_up)
 
+      # 1 if it is up, and no replica leaves it out. One that the model does not know has no series.
+      - record: antenna:adapos_in_use:newest
+        expr: |
+          (0 * max by (antenna, array) (adapos_antenna_disabled + adapos_antenna_inconsistent > 0)
+            or antenna:adapos_up:newest)
+          unless on (antenna, array)
+          (adapos_antenna_in_model == 0 and on (instance) adapos_model_info{model!="none"})
+
       - record: array:adapos_up:ratio
         expr: avg by (array) (antenna:adapos_up:newest)
 
