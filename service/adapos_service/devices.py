@@ -1,8 +1,9 @@
 """What the server remembers of each device. The device that was heard from longest ago makes room."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import inf
 
 import numpy as np
@@ -51,15 +52,15 @@ class Device:
             self.repeats = None
         return frozen
 
-    def follow(self, sighting: Sighting, metre: float) -> None:
-        """Take an answer into the track, and give the answer its track."""
+    def follow(self, sighting: Sighting, metre: float, floor: float) -> None:
+        """Take an answer into the track, and give the answer its track. `Tracker` explains the numbers."""
         fix, time_s = sighting.fix, sighting.time_s
         if time_s is not None:
             if fix.position is not None and fix.status != "unreliable":
                 if self.tracker is None:
-                    self.tracker = Tracker(time_s, fix.position, metre)
+                    self.tracker = Tracker(time_s, fix.position, metre, floor)
                 else:
-                    self.tracker.update(time_s, fix.position)
+                    self.tracker.update(time_s, fix.position, floor)
             if self.tracker is not None:
                 fix.track = self.tracker.at(time_s)
                 if fix.track is not None and time_s < self.tracker.time_s:
@@ -96,9 +97,10 @@ class Devices:
         device = self._by_id[name] = Device(slot, np.ones(self._antennas, np.uint64))
         return device
 
-    def latest(self) -> Iterator[Sighting]:
-        """Each device's latest answer."""
-        return (device.latest for device in self._by_id.values() if device.latest)
+    def latest(self, last: int | None = None) -> list[Sighting]:
+        """The latest answer of each device, or of the `last` that were heard, with the newest at the end."""
+        newest = islice(reversed(self._by_id.values()), min(last or self._most, self._most))
+        return [device.latest for device in newest if device.latest][::-1]
 
 
 _MIXERS = np.random.default_rng(0).integers(2**63, size=2**14, dtype=np.uint64) * np.uint64(2) + np.uint64(1)

@@ -22,6 +22,11 @@ class Exclusions:
         self._recorded: Bools = np.zeros(len(site.ids), bool)  # [antennas] disabled, but stored to train on
         self._any = False
 
+    @property
+    def inconsistent(self) -> Bools:
+        """[antennas]"""
+        return np.equal(self.outcome, Outcome.INCONSISTENT)
+
     def disable(self, antenna: int, *, record: bool = False) -> None:
         """Leave an antenna out until `enable`. With `record`, its links still go into the recording."""
         self._set(antenna, Outcome.DISABLED, record)
@@ -32,9 +37,7 @@ class Exclusions:
 
     def set_inconsistent(self, inconsistent: Bools) -> None:
         """Leave out just these [antennas] as inconsistent. The operator's word stands above this."""
-        changed = (inconsistent != (self.outcome == Outcome.INCONSISTENT)) & (
-            self.outcome != Outcome.DISABLED
-        )
+        changed = (inconsistent != self.inconsistent) & (self.outcome != Outcome.DISABLED)
         for antenna in np.flatnonzero(changed).tolist():
             self._set(antenna, Outcome.INCONSISTENT if inconsistent[antenna] else Outcome.USED)
 

@@ -13,6 +13,7 @@ from adapos.fix import Fix
 from adapos_service.devices import Sighting
 
 _BACKLOG_EVENTS = 2048
+_EVENTS_A_CHUNK = 64  # listeners share the backlog's bytes, but each chunk is a copy
 _HEARTBEAT_S = 15
 
 
@@ -67,15 +68,16 @@ class Feed:
 
     async def events(self, listener: Listener) -> AsyncIterator[bytes]:
         """The stream's bytes, until the feed closes. A comment keeps an idle connection open."""
+        backlog = listener.backlog
         while True:
-            chunk = b"".join(listener.backlog) or b":\n\n"
-            listener.backlog.clear()
-            listener.woken.clear()
-            yield chunk
-            if self._closed and not listener.backlog:
-                return
-            with suppress(TimeoutError):
-                await asyncio.wait_for(listener.woken.wait(), _HEARTBEAT_S)
+            events = [backlog.popleft() for _ in range(min(len(backlog), _EVENTS_A_CHUNK))]
+            yield b"".join(events) or b":\n\n"
+            if not backlog:
+                if self._closed:
+                    return
+                listener.woken.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(listener.woken.wait(), _HEARTBEAT_S)
 
     def close(self) -> None:
         """End every stream, so that a server which is stopping does not wait for them."""

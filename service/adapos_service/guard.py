@@ -49,10 +49,8 @@ class Guard:
                 raise RefusedError(403, "Origin: pages of other sites may not use this server")
         if path in OPEN_PATHS or path.startswith(OPEN_FOLDER):
             return
-        if headers.get(b"sec-fetch-site") in (
-            b"cross-site",
-            b"same-site",
-        ):  # an image or a frame has no Origin
+        # An image or a frame has no Origin.
+        if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
             raise RefusedError(403, "Sec-Fetch-Site: pages of other sites may not use this server")
         if self._key is not None:
             scheme, _, key = headers.get(b"authorization", b"").partition(b" ")

@@ -14,10 +14,11 @@ antenna, or finds it inconsistent, shows that the antenna is up.
 """
 
 from dataclasses import dataclass
-from math import exp
-from typing import Literal
+from math import exp, isnan
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adapos.arrays import Bools, Floats, Ints
 from adapos.fix import UNRELIABLE
@@ -126,21 +127,19 @@ class Antennas:
     ) -> tuple[list[AntennaHealth], list[Health]]:
         """The health of each antenna, and of each array."""
         down_since_s = np.where(self._down(clock_s), self._first_strike_s + unix_s - clock_s, np.nan)
-        members: dict[str, list[int]] = {}
-        for index, array in enumerate(self._arrays):
-            members.setdefault(array, []).append(index)
-        antennas = [
-            AntennaHealth(
-                name,
-                *self._summary([index], down_since_s),
-                self._arrays[index],
-                bool(in_model[index]),
-                _EXCLUDED.get(int(self._excluded[index])),
-                bool(self._recorded[index]),
-            )
-            for index, name in enumerate(self._site.ids)
-        ]
-        return antennas, [Health(name, *self._summary(own, down_since_s)) for name, own in members.items()]
+        ids = self._site.ids
+        antennas = map(
+            AntennaHealth,
+            ids,
+            *self._summary(np.arange(len(ids)), down_since_s),
+            self._arrays,
+            in_model.tolist(),
+            map(_EXCLUDED.get, self._excluded.tolist()),
+            self._recorded.tolist(),
+        )
+        number = {name: index for index, name in enumerate(dict.fromkeys(self._arrays))}
+        arrays = map(Health, number, *self._summary(np.array([*map(number.get, self._arrays)]), down_since_s))
+        return list(antennas), list(arrays)
 
     def _down(self, clock_s: float) -> Bools:
         lasting = (self._strikes >= _STRIKES_OVER_TIME) & (
@@ -165,19 +164,26 @@ class Antennas:
         evidence: Bools = expected | ~absent
         return evidence
 
-    def _summary(
-        self, members: list[int], down_since_s: Floats
-    ) -> tuple[bool, float | None, float | None, float | None, float | None, int, int, dict[str, int]]:
-        """The fields of `Health` after `id`."""
-        since_s, used = float(down_since_s[members].max()), float(self._recent_used[members].sum())
-        up, links = bool(np.isnan(since_s)), self._links[members].sum(0).tolist()
-        return (
-            up,
-            None if up else since_s,
-            min(1.0, used / len(members) / self._recent_snapshots) if self._recent_snapshots else None,
-            float(self._last_seen_unix_s[members].max()) or None,
-            float(self._recent_db[members].sum()) / used if used > 1e-100 else None,
-            links[Outcome.USED],
-            links[Outcome.MISSING],
-            {reason: links[outcome] for outcome, reason in REASONS.items()},
-        )
+    def _summary(self, group: Ints, down_since_s: Floats) -> list[list[Any]]:
+        """The fields of `Health` after `id`, each with a value for every `group` [antennas]."""
+        order, members = np.argsort(group), np.bincount(group)
+
+        def over(combine: np.ufunc, by_antenna: NDArray[Any]) -> NDArray[Any]:
+            return combine.reduceat(by_antenna[order], members.cumsum() - members)
+
+        since_s, seen_s = over(np.maximum, down_since_s), over(np.maximum, self._last_seen_unix_s)
+        used, links = over(np.add, self._recent_used), over(np.add, self._links)
+        return [
+            np.isnan(since_s).tolist(),
+            _or_none(since_s),
+            _or_none(np.minimum(1.0, used / members / (self._recent_snapshots or np.nan))),
+            _or_none(np.where(seen_s > 0, seen_s, np.nan)),
+            _or_none(over(np.add, self._recent_db) / np.where(used > 1e-100, used, np.nan)),
+            links[:, Outcome.USED].tolist(),
+            links[:, Outcome.MISSING].tolist(),
+            [dict(zip(REASONS.values(), row, strict=True)) for row in links[:, list(REASONS)].tolist()],
+        ]
+
+
+def _or_none(values: Floats) -> list[float | None]:
+    return [None if isnan(value) else value for value in values.tolist()]

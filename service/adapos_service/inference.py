@@ -39,14 +39,9 @@ INPUT_TYPES = {  # the first is the usual one
     "device": ("BYTES",),
     "time_s": ("FP64",),  # float32 would round a Unix time to two minutes
 }
-OUTPUT_SHAPES = {
-    "position": [-1, 2],
-    "radius95": [-1],
-    "status": [-1],
-    "covariance": [-1, 2, 2],
-    "track": [-1, 5],
-}
-_USUAL_OUTPUTS = ("position", "radius95", "status")
+# The metadata lists only these, since the protocol promises all that it lists to a request that names none.
+_USUAL_OUTPUTS = {"position": [-1, 2], "radius95": [-1], "status": [-1]}
+_OUTPUTS = (*_USUAL_OUTPUTS, "covariance", "track")
 _USUAL_HEADER_BYTES = 1024
 
 
@@ -59,7 +54,7 @@ def describe_model(site: Site) -> dict[str, Any]:
     ]
     outputs = [
         {"name": name, "datatype": "BYTES" if name == "status" else "FP32", "shape": shape}
-        for name, shape in OUTPUT_SHAPES.items()
+        for name, shape in _USUAL_OUTPUTS.items()
     ]
     return {
         "name": MODEL_NAME,
@@ -128,8 +123,8 @@ class Outputs:
         usually = request.parameters.binary_data_output
         self._binary = {} if request.outputs else dict.fromkeys(_USUAL_OUTPUTS, usually)
         for output in request.outputs or ():
-            if output.name not in OUTPUT_SHAPES:
-                raise InputError(f"outputs: there is no {output.name!r:.80}, only {', '.join(OUTPUT_SHAPES)}")
+            if output.name not in _OUTPUTS:
+                raise InputError(f"outputs: there is no {output.name!r:.80}, only {', '.join(_OUTPUTS)}")
             binary = output.parameters.binary_data if output.parameters else None
             self._binary[output.name] = usually if binary is None else binary
 

@@ -3,100 +3,75 @@
 Every series exists from the start, and every label comes from the site file or from a fixed list.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from math import nan
+from dataclasses import dataclass, field
+from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from adapos.fix import STATUSES
-from adapos_service.health import Health
+from adapos_service.health_metrics import health_metrics
 from adapos_service.quality import Distribution
 from adapos_service.service import Service
 
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
 _CODES = (200, 400, 401, 403, 408, 413, 415, 422, 429, 500)
-_DURATIONS_S = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_DURATIONS_S = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 
 
-class Metrics:
-    """A registry for one service, whose requests are counted under the names in `routes`."""
+@dataclass(slots=True)
+class _Requests:
+    """One route's. Plain numbers, since only the event loop counts, and the library's locks cost time."""
+
+    by_code: dict[int, int] = field(default_factory=lambda: dict.fromkeys(_CODES, 0))
+    by_duration: list[int] = field(default_factory=lambda: [0] * (len(_DURATIONS_S) + 1))
+    total_s: float = 0.0
+
+
+class Metrics(Collector):
+    """The metrics of one service, whose requests are counted under the names in `routes`."""
 
     def __init__(self, service: Service, routes: Iterable[str]) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = registry = CollectorRegistry()
-        registry.register(_ServiceCollector(service))
-        ProcessCollector(registry=registry)
-        requests = Counter(
-            "adapos_requests", "Requests for positions, by HTTP status.", ["route", "code"], registry=registry
-        )
-        duration = Histogram(
-            "adapos_request_duration_seconds",
-            "From the request's headers to its answer.",
-            ["route"],
-            buckets=_DURATIONS_S,
-            registry=registry,
-        )
-        self._series = {
-            (route, code): (requests.labels(route, code), duration.labels(route))
-            for route in routes
-            for code in _CODES
-        }
+        self._service = service
+        self._by_route = {route: _Requests() for route in sorted(routes)}
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
 
     def count(self, route: str, code: int, duration_s: float) -> None:
-        requests, duration = self._series[route, code]
-        requests.inc()
-        duration.observe(duration_s)
+        requests = self._by_route[route]
+        requests.by_code[code] += 1
+        requests.by_duration[bisect_left(_DURATIONS_S, duration_s)] += 1
+        requests.total_s += duration_s
 
-
-class _ServiceCollector(Collector):
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def text(self) -> bytes:
+        """The answer to a scrape."""
+        return health_metrics(*self._service.pipeline.health()) + generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._antennas()
+        yield from self._requests()
         yield from self._fixes()
         yield from self._load()
         yield from self._gathering()
         yield from self._model()
         yield from self._recording()
 
-    def _antennas(self) -> Iterator[Metric]:
-        antennas, arrays = self._service.pipeline.health()
-        yield from _health(
-            "antenna", ["antenna", "array"], [([each.id, each.array], each) for each in antennas]
+    def _requests(self) -> Iterator[Metric]:
+        counts = CounterMetricFamily(
+            "adapos_requests", "Requests for positions, by HTTP status.", labels=["route", "code"]
         )
-        yield from _health("array", ["array"], [([each.id], each) for each in arrays])
-        for suffix, meaning, values in (
-            (
-                "disabled",
-                "1 while the operator leaves it out.",
-                [each.excluded == "disabled" for each in antennas],
-            ),
-            (
-                "inconsistent",
-                "1 while it is left out for disagreeing with the others.",
-                [each.excluded == "inconsistent" for each in antennas],
-            ),
-            ("in_model", "0 if the served model does not use it.", [each.in_model for each in antennas]),
-        ):
-            family = GaugeMetricFamily(f"adapos_antenna_{suffix}", meaning, labels=["antenna", "array"])
-            for antenna, value in zip(antennas, values, strict=True):
-                family.add_metric([antenna.id, antenna.array], value)
-            yield family
-        links = CounterMetricFamily(
-            "adapos_antenna_links",
-            "Snapshots, by what became of this link.",
-            labels=["antenna", "array", "outcome"],
+        durations = HistogramMetricFamily(
+            "adapos_request_duration_seconds", "From the request's headers to its answer.", labels=["route"]
         )
-        for antenna in antennas:
-            for outcome, count in {
-                "used": antenna.used,
-                "missing": antenna.missing,
-                **antenna.rejected,
-            }.items():
-                links.add_metric([antenna.id, antenna.array, outcome], count)
-        yield links
+        for route, requests in self._by_route.items():
+            for code, count in requests.by_code.items():
+                counts.add_metric([route, str(code)], count)
+            durations.add_metric([route], _buckets(_DURATIONS_S, requests.by_duration), requests.total_s)
+        yield from (counts, durations)
 
     def _fixes(self) -> Iterator[Metric]:
         quality = self._service.pipeline.monitor.quality()
@@ -164,20 +139,6 @@ class _ServiceCollector(Collector):
         )
 
 
-def _health(subject: str, labels: list[str], members: Sequence[tuple[list[str], Health]]) -> Iterator[Metric]:
-    for suffix, field, unknown, meaning in (
-        ("up", "up", nan, "0 during an outage."),
-        ("down_since_timestamp_seconds", "down_since_s", 0, "When its outage began; 0 while it is up."),
-        ("availability_ratio", "availability", nan, "The share of recent snapshots with a usable link."),
-        ("last_seen_timestamp_seconds", "last_seen_s", 0, "When it last gave a usable link; 0 for never."),
-        ("level_db", "level_db", nan, "The recent power of its links."),
-    ):
-        family = GaugeMetricFamily(f"adapos_{subject}_{suffix}", meaning, labels=labels)
-        for values, health in members:
-            family.add_metric(values, unknown if (value := getattr(health, field)) is None else value)
-        yield family
-
-
 def _counter_by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Metric:
     family = CounterMetricFamily(name, meaning, labels=[label])
     for value, count in counts.items():
@@ -186,6 +147,9 @@ def _counter_by(label: str, name: str, meaning: str, counts: dict[str, int]) -> 
 
 
 def _histogram(name: str, meaning: str, distribution: Distribution) -> Metric:
-    edges = [*map(str, distribution.edges.tolist()), "+Inf"]
-    buckets = list(zip(edges, distribution.counts.cumsum().tolist(), strict=True))
+    buckets = _buckets(distribution.edges.tolist(), distribution.counts.tolist())
     return HistogramMetricFamily(name, meaning, buckets, distribution.sum)
+
+
+def _buckets(edges: Sequence[float], counts: Sequence[int]) -> list[tuple[str, int]]:
+    return list(zip([*map(str, edges), "+Inf"], accumulate(counts), strict=True))

@@ -21,7 +21,7 @@ from adapos_service.health import AntennaHealth, Health
 from adapos_service.monitor import Monitor
 from adapos_service.recorder import Recorder
 from adapos_service.settings import Settings
-from adapos_service.work import Answer, Observed, Work
+from adapos_service.work import Answer, Observed, Work, copy_of
 
 SAMPLES = 32
 """How many recent snapshots a new model is tried on."""
@@ -51,9 +51,16 @@ class Pipeline:
         return (self.locator.site if self.locator else self.site).phase
 
     def swap(self, locator: Locator) -> None:
-        """Answer the next batch with another model, which judges afresh which antennas are inconsistent."""
-        self.locator, self._consistency = locator, Consistency(locator, self.exclusions)
-        self.exclusions.set_inconsistent(np.zeros(len(self.site.ids), bool))
+        """Answer the next batch with another model."""
+        self.locator = locator
+        if self._consistency:
+            self._consistency.judge_by(locator)
+
+    def enable(self, antenna: int) -> None:
+        """Take an antenna back, and hold nothing that it sent before against it."""
+        if self._consistency and self.exclusions.outcome[antenna]:
+            self._consistency.forget()
+        self.exclusions.enable(antenna)
 
     def health(self) -> tuple[list[AntennaHealth], list[Health]]:
         """The health of each antenna, and of each array."""
@@ -90,7 +97,7 @@ class Pipeline:
         self.monitor.observe(self._observed(taps, fixes, outcome, in_site_order, devices))
         if self._consistency:
             self._consistency.observe(links, fixes)
-        self.samples.append(admitted[np.zeros(1, np.intp)])  # a copy, so that the batch is not kept alive
+        self.samples.append(copy_of(admitted, 0))
         if self.recorder:
             stamps_s = [unix_s if time_s is None else time_s for time_s in times_s]
             self.recorder.add(self.exclusions.for_recording(links), names, stamps_s)
@@ -134,9 +141,10 @@ class Pipeline:
         if self.locator and self.locator.info.frame == "chart":  # of unknown scale, so assume a usual hall
             left, bottom, right, top = self.locator.info.extent
             metre = hypot(right - left, top - bottom) / _USUAL_DIAGONAL_M
+        floor = self.locator.info.place_error**2 if self.locator else 0.0
         for device, sighting in zip(devices, sightings, strict=True):
             if device is not None:
-                device.follow(sighting, metre)
+                device.follow(sighting, metre, floor)
         if self.feed.listeners:
             self.feed.publish(sightings)
 

@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
+from time import time
 from typing import Literal
 
 import numpy as np
@@ -33,7 +34,9 @@ _WRITE_EVERY_S = 1.0
 _MOST_WAITING_BYTES = 48 * MB
 _GROW_UNTIL_BYTES = MB // 4  # a small part is written again with more in it, which keeps the files few
 _LARGEST_PART_BYTES = 8 * MB
+_BYTES_A_BATCH = 1000  # Python's objects round the samples
 _PARTS = "adapos-*Z-*.npz"
+_ABANDONED_AFTER_S = 60  # a younger half-written file may be another process's
 
 
 @dataclass(slots=True)
@@ -63,8 +66,10 @@ class Recorder:
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             TemporaryFile(dir=folder).close()
-            for left_by_a_kill in folder.glob(f".{_PARTS}.*.partial"):
-                left_by_a_kill.unlink()
+            for partial in folder.glob(".adapos-*.partial"):  # which a kill leaves behind
+                with suppress(FileNotFoundError):
+                    if time() - partial.stat().st_mtime > _ABANDONED_AFTER_S:
+                        partial.unlink()
             self._list_parts()
         except OSError as error:
             raise InputError(f"cannot record in {folder}: {error.strerror}") from error
@@ -75,7 +80,7 @@ class Recorder:
             self.dropped += len(links)
             return
         self._waiting.append(_Arrived(links, device, time_s))
-        self._waiting_bytes += max(links.values.nbytes, len(links) * self._snapshot_bytes)
+        self._waiting_bytes += _BYTES_A_BATCH + max(links.values.nbytes, len(links) * self._snapshot_bytes)
         if self._waiting_bytes > _LARGEST_PART_BYTES:
             self._due.set()
 
@@ -108,7 +113,7 @@ class Recorder:
                     break
                 self.stored, lost = self.stored + len(part), lost - len(part)
                 self._become("recording", "recording again")
-        except (OSError, MemoryError) as error:
+        except Exception as error:  # whatever it is, the recorder says so and tries again
             self._become("failing", f"cannot record in {self._folder}: {error}")
         return lost
 
@@ -163,7 +168,10 @@ class Recorder:
 
     def _list_parts(self) -> None:
         """Only parts that a recorder wrote count towards the cap, or are ever deleted. Oldest first."""
-        self._sizes = {path: path.stat().st_size for path in sorted(self._folder.glob(_PARTS))}
+        self._sizes: dict[Path, int] = {}
+        for path in sorted(self._folder.glob(_PARTS)):
+            with suppress(FileNotFoundError):  # the user is moving parts away
+                self._sizes[path] = path.stat().st_size
         self.size_bytes = sum(self._sizes.values())
 
     def _become(self, state: State, message: str) -> None:

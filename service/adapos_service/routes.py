@@ -1,21 +1,23 @@
 """The routes about the service's state. All are coroutines: that state belongs to the event loop."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from time import monotonic, time
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from adapos.model_file import Accuracy, Frame
 from adapos.site import Site
 from adapos_service import inference
+from adapos_service.devices import Sighting
 from adapos_service.feed import DeviceFix, Listener
 from adapos_service.health import AntennaHealth, Health
+from adapos_service.metrics import CONTENT_TYPE
 from adapos_service.quality import Recent
 from adapos_service.recorder import State
 from adapos_service.replies import RefusedError
@@ -25,6 +27,7 @@ from adapos_service.settings import MAX_LINKS, MB
 router = APIRouter()
 
 _PRIVATE = {"cache-control": "no-store"}
+_POSITIONS_A_TURN = 100
 
 
 async def _service(request: Request) -> Service:
@@ -77,6 +80,7 @@ class Positions:
     """Each device's latest answer, the one heard from longest ago first."""
 
     now_s: float  # Unix time on the server
+    devices: int  # all that the server remembers, listed or not
     positions: list[DeviceFix]
 
 
@@ -94,11 +98,12 @@ async def model(service: Served) -> ModelReport:
     return report
 
 
-@router.get("/v1/antennas", tags=["state"])
-async def antennas(service: Served) -> HealthReport:
+@router.get("/v1/antennas", tags=["state"], response_model=HealthReport)
+async def antennas(service: Served) -> Response:
     """Each antenna's and array's recent health."""
     pipeline = service.pipeline
-    return HealthReport(time(), *pipeline.health(), pipeline.monitor.quality().recent(monotonic()))
+    report = HealthReport(time(), *pipeline.health(), pipeline.monitor.quality().recent(monotonic()))
+    return Response(msgspec.json.encode(report), media_type="application/json")
 
 
 async def _antenna(service: Served, antenna: str) -> int:
@@ -122,15 +127,26 @@ async def disable(service: Served, index: Chosen, record: bool = False) -> Anten
 @router.post("/v1/antennas/{antenna:path}/enable", tags=["operation"])
 async def enable(service: Served, index: Chosen) -> AntennaHealth:
     """Use an antenna again."""
-    service.pipeline.exclusions.enable(index)
+    service.pipeline.enable(index)
     return service.pipeline.health()[0][index]
 
 
 @router.get("/v1/positions", tags=["state"], response_model=Positions)
-async def positions(service: Served) -> Response:
-    """Each device's latest fix."""
-    latest = Positions(time(), [DeviceFix.of(sighting) for sighting in service.pipeline.devices.latest()])
-    return Response(msgspec.json.encode(latest), headers=_PRIVATE, media_type="application/json")
+async def positions(service: Served, last: Annotated[int | None, Query(ge=1)] = None) -> Response:
+    """Each device's latest fix, or those of the `last` devices that were heard."""
+    devices = service.pipeline.devices
+    pieces = _in_pieces(Positions(time(), len(devices), []), devices.latest(last))
+    return StreamingResponse(pieces, headers=_PRIVATE, media_type="application/json")
+
+
+async def _in_pieces(empty: Positions, sightings: Sequence[Sighting]) -> AsyncIterator[bytes]:
+    """The JSON of `Positions`. A large fleet's can take 100 MB, so positioning goes on between pieces."""
+    yield msgspec.json.encode(empty).removesuffix(b"]}")
+    for start in range(0, len(sightings), _POSITIONS_A_TURN):
+        piece = [DeviceFix.of(sighting) for sighting in sightings[start : start + _POSITIONS_A_TURN]]
+        yield (b"," if start else b"") + msgspec.json.encode(piece)[1:-1]
+        await asyncio.sleep(0)
+    yield b"]}"
 
 
 class EventStream(StreamingResponse):
@@ -171,7 +187,7 @@ async def ready(service: Served) -> dict[str, bool]:
 @router.get("/metrics", tags=["operation"], response_class=Response)
 async def metrics(request: Request) -> Response:
     """Prometheus metrics."""
-    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(request.app.state.metrics.text(), media_type=CONTENT_TYPE)
 
 
 @router.get("/v2", tags=["inference protocol"])

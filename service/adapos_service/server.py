@@ -2,10 +2,13 @@
 
 import gc
 import logging
+import re
 import signal
 import socket
+from importlib.util import find_spec
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from adapos.errors import InputError
 from adapos_service.app import App
@@ -17,6 +20,17 @@ log = logging.getLogger(__name__)
 
 _DRAIN_S = 8  # within the 10 s after which container engines kill
 _KEEP_ALIVE_S = 75  # longer than clients and proxies keep an idle connection, so that they close it first
+_OFFER_OF_HTTP2 = re.compile(rb"\r\nupgrade: h2c(?=\r\n)", re.IGNORECASE)
+
+
+class _Http1(HttpToolsProtocol):
+    """Declines the offer of HTTP/2 that Java's client makes by default, at which httptools drops the body."""
+
+    def data_received(self, data: bytes) -> None:
+        at = data.find(b" h2c\r\n", 0, 1024)
+        if at > 0 and data.startswith((b"POST /", b"GET /")) and at < data.find(b"\r\n\r\n"):
+            data = _OFFER_OF_HTTP2.sub(b"", data, 1)
+        super().data_received(data)
 
 
 class Server(uvicorn.Server):
@@ -37,6 +51,9 @@ class Server(uvicorn.Server):
         self.app = App(self.service, guard)
         config = uvicorn.Config(
             self.app,
+            # "auto" would prefer zttp and zuvloop, which are experimental, wherever they are installed.
+            http=_Http1,
+            loop="uvloop" if find_spec("uvloop") else "asyncio",
             ws="none",
             lifespan="on",
             log_config=None,

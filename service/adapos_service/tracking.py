@@ -18,21 +18,26 @@ _JUMP = 16.0  # and above this, it contradicts the track
 _JUMPS_TO_RESTART = 4
 _LATE_TO_RESTART = 5  # so many late fixes running mean that the device's clock was set back
 _RADIUS95_SIGMAS = 3.4  # 2.45 for independent errors, but those of neighbouring fixes are alike
+_FLOOR_SIGMAS = 2.45
 
 
 class Tracker:
-    """Starts at `fix`. `metre` is the length of a metre in the frame's units."""
+    """Starts at `fix`. `metre` is the length of a metre in the frame's units.
+
+    `floor` is the variance, along each axis, of the part of a fix's error that is the same whenever a device
+    is at that place. No filter averages it away, so it is kept out of the filter and added to the radius.
+    """
 
     time_s: float  # of the newest fix
     _late: int
 
-    def __init__(self, time_s: float, fix: Position, metre: float = 1.0) -> None:
-        self._metre = metre
+    def __init__(self, time_s: float, fix: Position, metre: float = 1.0, floor: float = 0.0) -> None:
+        self._metre, self._floor = metre, floor
         self._restart(time_s, fix)
 
-    def update(self, time_s: float, fix: Position) -> None:
+    def update(self, time_s: float, fix: Position, floor: float = 0.0) -> None:
         """Take in a fix. One that is late, or the last one again, changes nothing."""
-        elapsed_s = time_s - self.time_s
+        elapsed_s, self._floor = time_s - self.time_s, floor
         self._late = self._late + 1 if elapsed_s < 0 else 0
         if abs(elapsed_s) > FORGET_AFTER_S or self._late >= _LATE_TO_RESTART:
             self._restart(time_s, fix)
@@ -50,17 +55,23 @@ class Tracker:
         xx, xy, yy = self._place_after(ahead_s) if ahead_s else self._place
         # Between a circle's 2.45 sigma and a line's 1.96, by how unequal the ellipse's axes are.
         mean, excess = (xx + yy) / 2, hypot((xx - yy) / 2, xy)
-        radius95 = _RADIUS95_SIGMAS * sqrt(max(0.0, mean + 0.28 * excess))
+        variance = max(0.0, mean + 0.28 * excess)
+        radius95 = sqrt(_RADIUS95_SIGMAS**2 * variance + _FLOOR_SIGMAS**2 * self._floor)
         return Track(x + vx * ahead_s, y + vy * ahead_s, vx, vy, max(radius95, self._doubt))
 
     def _restart(self, time_s: float, fix: Position) -> None:
-        (xx, xy), (_, yy) = fix.covariance
         speed = (FIRST_SPEED_M_S * self._metre) ** 2
         self.time_s, self._last = time_s, fix
         self._state = fix.x, fix.y, 0.0, 0.0
-        self._place, self._cross, self._speed = (xx, xy, yy), (0.0, 0.0, 0.0, 0.0), (speed, 0.0, speed)
+        self._place, self._cross, self._speed = self._noise(fix), (0.0, 0.0, 0.0, 0.0), (speed, 0.0, speed)
         self._late = self._jumps = 0
         self._doubt = fix.radius95
+
+    def _noise(self, fix: Position) -> tuple[float, float, float]:
+        """The xx, xy and yy of the fix's covariance without the floor."""
+        (xx, xy), (_, yy) = fix.covariance
+        floor = 0.999 * self._floor  # so that the rounding of float32 leaves no negative variance
+        return xx - floor, xy, yy - floor
 
     def _is_last(self, fix: Position) -> bool:
         # A snapshot that is sent again may run in another batch, and then differs by rounding.
@@ -86,7 +97,7 @@ class Tracker:
     def _correct(self, fix: Position) -> None:
         (x, y, vx, vy), (pxx, pxy, pyy) = self._state, self._place
         (cxx, cxy, cyx, cyy), (vxx, vxy, vyy) = self._cross, self._speed
-        (rxx, rxy), (_, ryy) = fix.covariance
+        rxx, rxy, ryy = self._noise(fix)
         dx, dy = fix.x - x, fix.y - y
 
         # W is the inverse of the innovation's covariance P + R.

@@ -26,6 +26,14 @@ class Work:
         return Work(self.links[rows], self.device[rows], self.time_s[rows], self.describe)
 
 
+def copy_of(links: Links, row: int) -> Links:
+    """One snapshot to keep. A slice would keep its whole request alive."""
+    rows = slice(row, row + 1)
+    delay_s = None if links.delay_s is None else links.delay_s[rows].copy()
+    rejected = None if links.rejected is None else links.rejected[rows].copy()
+    return Links(links.values[rows].copy(), links.antenna[rows].copy(), links.domain, delay_s, rejected)
+
+
 @dataclass(slots=True)
 class Answer:
     """One `Work`'s share of the batch that it ran in."""

@@ -43,7 +43,7 @@ def test_an_operator_disables_and_enables_an_antenna(averaging, tmp_path):
     assert Recording.load(tmp_path, SITE).mask[:, 3].tolist() == [False, False, False, True, True]
 
 
-def test_an_inconsistent_antenna_is_left_out_until_it_is_cleared_or_the_model_changes(averaging, tmp_path):
+def test_an_inconsistent_antenna_is_left_out_until_it_is_cleared_even_across_a_swap(averaging, tmp_path):
     (path := tmp_path / "model.onnx").write_bytes(averaging.read_bytes())
     with serving(model=path, record=tmp_path / "day", disable=("a2",)) as http:
         exclusions = http.server.service.pipeline.exclusions
@@ -53,7 +53,9 @@ def test_an_inconsistent_antenna_is_left_out_until_it_is_cleared_or_the_model_ch
         assert metric(http, "adapos_antenna_inconsistent", antenna="a3", array="a3") == 1
         assert metric(http, "adapos_antenna_inconsistent") == 1
         path.write_bytes(variant(averaging, 0.1))
-        eventually(lambda: state(http, "a3")["excluded"] is None)
+        eventually(lambda: metric(http, "adapos_model_swaps_total", result="swapped"))
+        assert state(http, "a3")["excluded"] == "inconsistent"
+        http.post("/v1/antennas/a3/enable")
         assert locate(http, LYING)["antennas"]["rejected"] == {"a2": "disabled"}
     assert Recording.load(tmp_path / "day", SITE).mask[:, 2:].tolist() == [[False, False], [False, True]]
 

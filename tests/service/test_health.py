@@ -140,3 +140,12 @@ def test_a_served_outage_with_every_series_from_the_start(averaging):
         assert [each["up"] for each in report["antennas"]] == [True, False, True, False]
         assert report["antennas"][1]["rejected"]["non_finite"] == 25
         assert report["recent"]["unreliable"] == pytest.approx(1 / 27)
+
+
+def test_any_id_survives_as_a_label(tmp_path):
+    name = 'ü "one"\\n\ntwo'
+    SITE.changed(antennas=[Antenna(id=name), Antenna(id="a1", array=name)]).save(tmp_path / "site.json")
+    with serving(site=tmp_path / "site.json") as http:
+        locate(http, snapshot(antennas=[name]))
+        assert metric(http, "adapos_antenna_links_total", antenna=name, array=name, outcome="used") == 1
+        assert metric(http, "adapos_array_availability_ratio", array=name) == 0.5

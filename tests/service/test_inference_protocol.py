@@ -37,6 +37,11 @@ def test_probes_and_metadata(client):
     assert cir == {"name": "cir", "datatype": "FP32", "shape": [-1, -1, 2, 2]}
 
 
+def test_a_request_that_names_no_output_gets_all_that_the_metadata_lists(client):
+    listed, given = client.get_model_metadata("adapos"), client.infer("adapos", inputs(True)).get_response()
+    assert [each["name"] for each in given["outputs"]] == [each["name"] for each in listed["outputs"]]
+
+
 @pytest.mark.parametrize("binary_in", [True, False])
 @pytest.mark.parametrize("binary_out", [True, False, None])
 def test_tensors_in_either_form(client, binary_in, binary_out):

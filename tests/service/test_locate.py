@@ -179,3 +179,9 @@ def test_any_request_gets_finite_numbers_or_a_refusal(http, body):
     assert response.status_code in (200, 422)
     for key in ("position", "track"):
         assert None not in (response.json().get(key) or {}).values()
+
+
+@pytest.mark.parametrize("name", ["Upgrade", "upgrade"])
+def test_a_client_that_offers_http2_is_answered(http, name):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", name: "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    assert http.post("/v1/locate", json=snapshot(), headers=offer).json()["status"] == "ok"

@@ -1,14 +1,17 @@
 """Recording what arrives."""
 
 import asyncio
+import os
 import shutil
 import stat
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from adapos import InputError, Recording, Site
+from adapos.files import replacing
 from adapos.links import Links
 from adapos_service.recorder import Recorder
 from adapos_service.settings import Settings
@@ -84,6 +87,16 @@ def test_a_failing_disk_does_not_stop_positioning(averaging, tmp_path):
         eventually(lambda: metric(http, "adapos_recording_up") == 1)
     assert Recording.load(folder, SITE).values[:, 0, 0].tolist() == [9 + 2j]
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_what_a_kill_left_half_written_is_removed_at_the_next_start(tmp_path):
+    with replacing(tmp_path / "part.npz") as file:
+        abandoned = Path(file.name)
+    abandoned.touch()
+    os.utime(abandoned, (0, 0))
+    with replacing(tmp_path / "another.npz"):
+        Recorder(SITE, tmp_path, Settings())
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["another.npz", "part.npz"]
 
 
 def test_a_folder_that_cannot_be_written_is_refused_at_start(tmp_path):

@@ -56,6 +56,13 @@ def test_it_cuts_the_error_and_its_radius_holds():
     assert np.mean(tracked <= radius) > 0.95
 
 
+def test_the_error_that_a_place_always_has_stays_in_the_radius():
+    tracker = Tracker(0, fix(0, 0), floor=0.24)
+    for time_s in np.arange(1, 200) / 50:
+        tracker.update(time_s, fix(0, 0), floor=0.24)
+    assert 2.45 * 0.24**0.5 < tracker.at(time_s).radius95 < fix(0, 0).radius95
+
+
 def test_late_and_repeated_fixes_change_nothing():
     tracker = driven()
     before = tracker.at(10)
@@ -105,6 +112,17 @@ def test_positions_keep_the_latest_fix_of_a_bounded_number_of_devices(averaging)
         positions = http.get("/v1/positions").json()["positions"]
         assert [(each["device"], each["position"]["x"]) for each in positions] == [("a", 3), ("c", 5)]
         assert metric(http, "adapos_devices_forgotten_total") == 1
+
+
+def test_a_fleet_is_listed_whole_or_by_its_last_devices(averaging):
+    names = [f"agv-{number}" for number in range(250)]
+    with serving(model=averaging) as http:
+        assert http.get("/v1/positions").json()["positions"] == []
+        http.post("/v1/locate/batch", json={"snapshots": [snapshot(device=name) for name in names]})
+        for query, listed in (("", names), ("?last=3", names[-3:]), (f"?last={10**30}", names)):
+            answer = http.get(f"/v1/positions{query}").json()
+            assert (answer["devices"], [each["device"] for each in answer["positions"]]) == (250, listed)
+        assert "last" in http.get("/v1/positions?last=0").json()["error"]
 
 
 def test_the_stream_carries_ids_as_text_to_a_bounded_number_of_listeners(http):

@@ -6,7 +6,7 @@ import { Devices } from "./devices.js";
 import { byId } from "./dom.js";
 import { View, floor } from "./floor.js";
 import { showPanel } from "./panel.js";
-import { State } from "./state.js";
+import { MOST_DEVICES, State } from "./state.js";
 
 const POSITIONS_EVERY_MS = 200;
 const HEALTH_EVERY_MS = 1000;
@@ -17,7 +17,6 @@ let healthDueMs = 0;
 let drawn = {};
 const devices = new Devices();
 
-/** Returns the number of devices that the server listed. */
 async function poll() {
   const healthIsDue = performance.now() >= healthDueMs;
   if (healthIsDue) {
@@ -27,11 +26,10 @@ async function poll() {
     state.takeHealth(health);
     healthDueMs = performance.now() + HEALTH_EVERY_MS;
   }
-  const positions = await call("v1/positions");
+  const positions = await call(`v1/positions?last=${MOST_DEVICES}`);
   // The simulator posts the truth before the snapshots, so in this order each fix finds its own.
   if (healthIsDue || state.scene) state.demo = await call("demo");
   state.takePositions(positions);
-  return positions.positions.length;
 }
 
 function draw() {
@@ -70,10 +68,10 @@ byId("resume").onclick = () => steer("demo/resume", {});
 for (;;) {
   if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
   try {
-    const listed = await poll();
+    await poll();
     draw();
     showConnection(true);
-    await sleep(Math.max(POSITIONS_EVERY_MS, listed)); // a millisecond a device keeps a large fleet cheap to watch
+    await sleep(POSITIONS_EVERY_MS);
   } catch (error) {
     console.warn(error);
     showConnection(false);

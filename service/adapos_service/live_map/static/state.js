@@ -1,11 +1,11 @@
 // What the page knows, built up from the server's answers. Nothing here draws.
 
 const HUES = ["#5cc8ff", "#ff9fd6", "#c9e86a", "#b69cff", "#ffab70", "#6ee7dd", "#f3dd8c", "#8fa8ff"];
-const MOST_DEVICES = 200;
 const TRAIL_S = 15;
 const SILENT_AFTER_S = 10;
 const GONE_AFTER_S = 300;
 const PATCHY_BELOW = 0.5;
+export const MOST_DEVICES = 200;
 export const HISTORY_S = 60;
 
 export class State {
@@ -37,10 +37,10 @@ export class State {
     this.health = { ...report, byId: new Map(report.antennas.map((antenna) => [antenna.id, antenna])) };
   }
 
-  takePositions({ now_s: nowS, positions }) {
+  takePositions({ now_s: nowS, devices, positions }) {
     const recent = positions.filter((fix) => nowS - fix.received_s < GONE_AFTER_S);
-    this.deviceCount = recent.length;
-    this.devices = new Map(recent.slice(-MOST_DEVICES).map((fix) => [fix.device, this.#follow(fix, nowS)]));
+    this.deviceCount = recent.length < MOST_DEVICES ? recent.length : devices;
+    this.devices = new Map(recent.map((fix) => [fix.device, this.#follow(fix, nowS)]));
     const live = [...this.devices.values()].filter(({ status, fix }) => status !== "silent" && fix.position);
     this.history = this.history.filter(({ atS }) => nowS - atS < HISTORY_S);
     this.history.push({
