@@ -17,16 +17,16 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from adapos.errors import AdaPosError, InputError
-from adapos_service.bodies import Budget, Upload
-from adapos_service.guard import OPEN_FOLDER, Guard
 from adapos_service.live_map import add_live_map
-from adapos_service.locating import HANDLERS, Handler
-from adapos_service.metrics import Metrics
-from adapos_service.openapi import complete_openapi
-from adapos_service.replies import RefusedError, Reply, refusal
-from adapos_service.routes import router
 from adapos_service.service import Service
 from adapos_service.settings import MB
+from adapos_service.web.bodies import Budget, Upload
+from adapos_service.web.guard import OPEN_FOLDER, Guard
+from adapos_service.web.locating import HANDLERS, Handler
+from adapos_service.web.metrics import Metrics
+from adapos_service.web.openapi import complete_openapi
+from adapos_service.web.replies import RefusedError, Reply, refusal
+from adapos_service.web.routes import router
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +38,11 @@ class App:
         self._service, self._guard = service, guard
         self._budget = Budget(int(service.settings.max_body_mb * MB))
         self._metrics = Metrics(service, {handler.__name__ for handler in HANDLERS.values()})
-        self.api = _api(service, self._metrics)
+        self._api = _api(service, self._metrics)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            return await self.api(scope, receive, send)
+            return await self._api(scope, receive, send)
         if (handler := HANDLERS.get(scope["path"])) and scope["method"] == "POST":
             start_s = perf_counter()
             reply = await self._answer(handler, scope, receive)
@@ -54,7 +54,7 @@ class App:
                 raise RefusedError(405, "Method Not Allowed: use POST")
         except RefusedError as error:
             return await refusal(error)(scope, receive, send)
-        return await self.api(scope, receive, send)
+        return await self._api(scope, receive, send)
 
     async def _answer(self, handler: Handler, scope: Scope, receive: Receive) -> Reply:
         headers = dict(scope["headers"])

@@ -13,12 +13,12 @@ from adapos.links import Links, Outcome, SiteOrder
 from adapos.locator import Locator
 from adapos.site import Site
 from adapos.taps import Taps, TapWindow
-from adapos_service.consistency import Consistency
-from adapos_service.devices import Device, Devices, Sighting, find_frozen, fingerprint
-from adapos_service.exclusions import Exclusions
-from adapos_service.feed import Feed
-from adapos_service.health import AntennaHealth, Health
-from adapos_service.monitor import Monitor
+from adapos_service.fleet.devices import Device, Devices, Sighting, find_frozen, fingerprint
+from adapos_service.fleet.feed import Feed
+from adapos_service.monitoring.consistency import Consistency
+from adapos_service.monitoring.exclusions import Exclusions
+from adapos_service.monitoring.health import AntennaHealth, Health
+from adapos_service.monitoring.monitor import Monitor
 from adapos_service.recorder import Recorder
 from adapos_service.settings import Settings
 from adapos_service.work import Answer, Observed, Work, copy_of

@@ -12,9 +12,9 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from adapos.errors import InputError
 from adapos_service.app import App
-from adapos_service.guard import Guard
 from adapos_service.service import Service
 from adapos_service.settings import Settings
+from adapos_service.web.guard import Guard
 
 log = logging.getLogger(__name__)
 

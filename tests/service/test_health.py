@@ -8,7 +8,7 @@ import pytest
 from adapos import Antenna
 from adapos.fix import DEGRADED
 from adapos.links import Outcome
-from adapos_service.health import Antennas
+from adapos_service.monitoring.health import Antennas
 from adapos_service.work import Observed
 from tests.service.serving import SITE, eventually, link, locate, metric, serving, snapshot
 

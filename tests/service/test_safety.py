@@ -7,10 +7,10 @@ import socket
 import pytest
 
 from adapos import InputError
-from adapos_service.guard import Guard
-from adapos_service.replies import RefusedError
 from adapos_service.server import Server
 from adapos_service.settings import Settings
+from adapos_service.web.guard import Guard
+from adapos_service.web.replies import RefusedError
 from tests.service.serving import INFER, eventually, link, locate, serving, snapshot
 
 DATA = ["/v1/model", "/v1/antennas", "/v1/positions", "/v1/positions/stream", "/metrics", "/v2"]

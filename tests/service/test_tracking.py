@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from adapos.fix import Position
-from adapos_service import tracking
-from adapos_service.tracking import Tracker
+from adapos_service.fleet import tracking
+from adapos_service.fleet.tracking import Tracker
 from tests.service.serving import eventually, locate, metric, serving, snapshot
 
 

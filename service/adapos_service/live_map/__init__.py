@@ -7,8 +7,8 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from adapos.site import Site
-from adapos_service.guard import OPEN_FOLDER
 from adapos_service.live_map.stage import stage_routes
+from adapos_service.web.guard import OPEN_FOLDER
 
 _STATIC = Path(__file__).with_name("static")
 _PAGE_HEADERS = {

@@ -13,8 +13,9 @@ from fastapi import APIRouter, Request, Response
 
 from adapos.errors import InputError
 from adapos.site import Site
-from adapos_service.bodies import Budget, Upload
-from adapos_service.replies import RefusedError
+from adapos_service.web.bodies import Budget, Upload
+from adapos_service.web.messages import decode
+from adapos_service.web.replies import RefusedError
 
 _ENDED_AFTER_S = 5.0
 _MOMENTS = 8  # enough that the map finds the one that belongs to a fix
@@ -101,11 +102,7 @@ def stage_routes(site: Site) -> APIRouter:
 
     async def read(request: Request, kind: type[Body]) -> Body:
         with Upload(budget) as upload:
-            body = await upload.read(dict(request.scope["headers"]), request.receive)
-        try:
-            return msgspec.json.decode(body, type=kind)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise InputError(str(error)) from error
+            return decode(await upload.read(dict(request.scope["headers"]), request.receive), kind)
 
     @router.get("")
     async def state() -> Response:

@@ -13,9 +13,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from adapos.fix import STATUSES
-from adapos_service.health_metrics import health_metrics
-from adapos_service.quality import Distribution
+from adapos_service.monitoring.quality import Distribution
 from adapos_service.service import Service
+from adapos_service.web.health_metrics import health_metrics
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

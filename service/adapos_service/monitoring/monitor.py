@@ -10,8 +10,8 @@ import numpy as np
 
 from adapos.arrays import Bools, Ints
 from adapos.site import Site
-from adapos_service.health import AntennaHealth, Antennas, Health
-from adapos_service.quality import Quality
+from adapos_service.monitoring.health import AntennaHealth, Antennas, Health
+from adapos_service.monitoring.quality import Quality
 from adapos_service.work import MOST_IN_A_BATCH, Observed
 
 _SETTLE_EVERY_S = 0.25

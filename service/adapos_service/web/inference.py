@@ -14,9 +14,9 @@ from adapos.errors import InputError, LimitError
 from adapos.fix import STATUSES
 from adapos.links import PADDING, Links
 from adapos.site import Site
-from adapos_service.messages import check_time, decode
 from adapos_service.settings import MAX_DEVICE_CHARACTERS, MAX_LINKS
-from adapos_service.tensors import (
+from adapos_service.web.messages import check_time, decode
+from adapos_service.web.tensors import (
     InferRequest,
     InferResponse,
     Tensor,

@@ -13,16 +13,16 @@ from fastapi.responses import StreamingResponse
 
 from adapos.model_file import Accuracy, Frame
 from adapos.site import Site
-from adapos_service import inference
-from adapos_service.devices import Sighting
-from adapos_service.feed import DeviceFix, Listener
-from adapos_service.health import AntennaHealth, Health
-from adapos_service.metrics import CONTENT_TYPE
-from adapos_service.quality import Recent
+from adapos_service.fleet.devices import Sighting
+from adapos_service.fleet.feed import DeviceFix, Listener
+from adapos_service.monitoring.health import AntennaHealth, Health
+from adapos_service.monitoring.quality import Recent
 from adapos_service.recorder import State
-from adapos_service.replies import RefusedError
 from adapos_service.service import Service
 from adapos_service.settings import MAX_LINKS, MB
+from adapos_service.web import inference
+from adapos_service.web.metrics import CONTENT_TYPE
+from adapos_service.web.replies import RefusedError
 
 router = APIRouter()
 

@@ -7,7 +7,7 @@ which would stall positioning for a tenth of a second at every scrape.
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
-from adapos_service.health import AntennaHealth, Health
+from adapos_service.monitoring.health import AntennaHealth, Health
 
 _GAUGES = (  # name, field, value for None, meaning
     ("up", "up", "NaN", "0 during an outage."),

@@ -10,7 +10,7 @@ import numpy as np
 
 from adapos.arrays import Bools, Complexes, Ints
 from adapos.fix import Fix
-from adapos_service.tracking import Tracker
+from adapos_service.fleet.tracking import Tracker
 
 _FROZEN_AFTER_REPEATS = 4  # the same values five times running
 

@@ -19,7 +19,7 @@ from adapos.arrays import Bools, Floats, Ints
 from adapos.fix import UNRELIABLE, Fixes
 from adapos.links import PADDING, Links, Outcome
 from adapos.locator import Locator
-from adapos_service.exclusions import Exclusions
+from adapos_service.monitoring.exclusions import Exclusions
 from adapos_service.work import copy_of
 
 _GAPS = (4, 3, 5, 2, 6, 4, 5)  # snapshots; at an even gap, devices that take turns would not all be seen

@@ -10,7 +10,7 @@ import msgspec
 
 from adapos.errors import OverloadedError
 from adapos.fix import Fix
-from adapos_service.devices import Sighting
+from adapos_service.fleet.devices import Sighting
 
 _BACKLOG_EVENTS = 2048
 _EVENTS_A_CHUNK = 64  # listeners share the backlog's bytes, but each chunk is a copy

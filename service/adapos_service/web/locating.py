@@ -8,11 +8,11 @@ import msgspec
 from adapos.errors import InputError
 from adapos.fix import Fix
 from adapos.snapshot import Snapshot
-from adapos_service import inference, messages
 from adapos_service.gathering import Report, Result
-from adapos_service.messages import LocateRequest, ReportRequest
-from adapos_service.replies import Failure, Reply
 from adapos_service.service import Service
+from adapos_service.web import inference, messages
+from adapos_service.web.messages import LocateRequest, ReportRequest
+from adapos_service.web.replies import Failure, Reply
 from adapos_service.work import Work
 
 Handler = Callable[[Service, Mapping[bytes, bytes], bytes], Awaitable[Reply]]

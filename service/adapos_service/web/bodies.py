@@ -8,7 +8,7 @@ from typing import Self
 from starlette.types import Receive
 
 from adapos.errors import InputError, LimitError, OverloadedError
-from adapos_service.replies import RefusedError
+from adapos_service.web.replies import RefusedError
 
 _BODIES_AT_ONCE = 4  # of the largest size
 _UPLOAD_S = 20

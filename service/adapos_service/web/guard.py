@@ -12,8 +12,8 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from adapos.errors import InputError
-from adapos_service.replies import RefusedError
 from adapos_service.settings import Settings
+from adapos_service.web.replies import RefusedError
 
 OPEN_PATHS = frozenset({"/", "/docs", "/openapi.json", "/healthz", "/readyz"})
 OPEN_FOLDER = "/static/"

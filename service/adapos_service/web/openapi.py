@@ -8,12 +8,12 @@ from fastapi import FastAPI
 
 from adapos.fix import Fix
 from adapos.site import Site
-from adapos_service import inference
-from adapos_service.guard import OPEN_PATHS
-from adapos_service.locating import HANDLERS, BatchResponse, ReportResponse
-from adapos_service.messages import BatchRequest, LocateRequest, ReportRequest
-from adapos_service.replies import Failure
-from adapos_service.tensors import InferRequest, InferResponse
+from adapos_service.web import inference
+from adapos_service.web.guard import OPEN_PATHS
+from adapos_service.web.locating import HANDLERS, BatchResponse, ReportResponse
+from adapos_service.web.messages import BatchRequest, LocateRequest, ReportRequest
+from adapos_service.web.replies import Failure
+from adapos_service.web.tensors import InferRequest, InferResponse
 
 _REFUSALS = {
     "401": "The API key is missing or wrong.",

@@ -1,0 +1,1 @@
+"""What the fixes tell about the site: which antennas are down or lie, and how good the answers are."""

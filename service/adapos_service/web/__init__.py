@@ -1,0 +1,1 @@
+"""HTTP: who may ask, how bodies become work, and what each route answers."""
