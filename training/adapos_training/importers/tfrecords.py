@@ -39,8 +39,8 @@ message_type { name: "Axis" field { name: "size" number: 1 type: TYPE_INT64 } }
 """
 _POOL = descriptor_pool.DescriptorPool()
 _POOL.Add(text_format.Parse(_SCHEMA, descriptor_pb2.FileDescriptorProto()))
-_Example: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Example"))
-_Tensor: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Tensor"))
+ExampleMessage: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Example"))
+TensorMessage: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Tensor"))
 
 
 def checksum(data: bytes) -> bytes:
@@ -55,7 +55,7 @@ class Example:
     def __init__(self, payload: bytes) -> None:
         try:
             self._features = {
-                entry.key: entry.value for entry in _Example.FromString(payload).features.entries
+                entry.key: entry.value for entry in ExampleMessage.FromString(payload).features.entries
             }
         except DecodeError as error:
             raise InputError("its records are not TensorFlow Examples") from error
@@ -71,7 +71,7 @@ class Example:
         if feature.floats.value:
             return np.array(feature.floats.value[:])
         try:
-            tensor = _Tensor.FromString(feature.blobs.value[0])
+            tensor = TensorMessage.FromString(feature.blobs.value[0])
             shape = [axis.size for axis in tensor.shape.axes]
             return np.frombuffer(tensor.content, _DTYPES[tensor.dtype]).reshape(shape)
         except (DecodeError, LookupError, ValueError) as error:
