@@ -1,5 +1,7 @@
 """The entry point. Each command imports what it needs when it runs, so that start-up is quick."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -43,6 +45,7 @@ _TRAINING_PACKAGES = {
 
 def main() -> None:
     """Run a command. A user's mistake ends with its cause and status 1, and no traceback."""
+    atexit.register(gc.freeze)  # else Python looks through all that was imported for garbage, as it ends
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of an id
     try:

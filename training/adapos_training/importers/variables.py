@@ -4,10 +4,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
-from pymatreader import read_mat
 
 from adapos.errors import InputError
 
@@ -26,12 +24,9 @@ def read_variables(path: Path) -> Variables:
     if suffix not in (".npy", ".npz", ".mat", *_HDF5_SUFFIXES):
         raise InputError(f"expected a name that ends in .npy, .npz, .mat, .h5 or .hdf5, not {path.name}")
     try:
-        if suffix == ".npy":
-            return dict(_unpacked(path.stem, np.load(path, mmap_mode="r")))
-        if suffix == ".mat":
-            return dict(_unpacked("", read_mat(path)))
-        with np.load(path) if suffix == ".npz" else h5py.File(path, "r") as file:
-            return dict(_unpacked("", file))
+        return dict(_read(path, suffix))
+    except ImportError:
+        raise
     except MemoryError as error:
         raise InputError("it does not fit in memory") from error
     except Exception as error:  # the readers share no base class
@@ -56,6 +51,24 @@ def as_names(array: NDArray[Any]) -> list[str]:
             item = item.decode(errors="replace")
         names.append(str(int(item) if isinstance(item, float) and item.is_integer() else item).rstrip())
     return names
+
+
+def _read(path: Path, suffix: str) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Each format's library is loaded only for that format: they take longer than most files do."""
+    if suffix == ".npy":
+        yield from _unpacked(path.stem, np.load(path, mmap_mode="r"))
+    elif suffix == ".npz":
+        with np.load(path) as archive:
+            yield from _unpacked("", archive)
+    elif suffix == ".mat":
+        from pymatreader import read_mat
+
+        yield from _unpacked("", read_mat(path))
+    else:
+        import h5py
+
+        with h5py.File(path, "r") as file:
+            yield from _unpacked("", file)
 
 
 def _unpacked(name: str, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:
