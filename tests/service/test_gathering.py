@@ -6,7 +6,8 @@ import time
 import pytest
 
 from adapos import Recording
-from adapos_service import gathering, health
+from adapos_service import gathering
+from adapos_service.monitoring import health
 from tests.service.serving import SITE, eventually, link, locate, metric, serving, snapshot
 
 

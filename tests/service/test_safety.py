@@ -100,12 +100,17 @@ def test_unfinished_uploads_hold_bounded_memory_and_give_it_back(http):
     def status():
         return http.post("/v1/locate", content=json.dumps(snapshot()) + " " * 10_000).status_code
 
-    stalled = [socket.create_connection((http.base_url.host, http.base_url.port)) for _ in range(4)]
-    for connection in stalled:
+    def stall_one_more():
+        """Four fill the budget, unless one's last bytes meet a probe's, and it is refused in their place."""
+        stalled.append(socket.create_connection((http.base_url.host, http.base_url.port)))
         head = b"POST /v1/locate HTTP/1.1\r\nhost: localhost\r\ncontent-length: 200000\r\n\r\n"
-        connection.sendall(head + b" " * 199_000)
+        stalled[-1].sendall(head + b" " * 199_000)
         http.get("/healthz")
-    eventually(lambda: status() == 429)
+        return status()
+
+    stalled = []
+    eventually(lambda: stall_one_more() == 429)
+    assert 4 <= len(stalled) < 12
     assert http.get("/readyz").status_code == http.get("/metrics").status_code == 200
     for connection in stalled:
         connection.close()

@@ -23,6 +23,7 @@ _REFUSALS = {
     "429": "Overloaded; see Retry-After.",
 }
 _REF = "#/components/schemas/{name}"
+_FAILURE = {"$ref": _REF.format(name=Failure.__name__)}
 
 
 def complete_openapi(app: FastAPI, site: Site) -> dict[str, Any]:
@@ -48,11 +49,11 @@ def complete_openapi(app: FastAPI, site: Site) -> dict[str, Any]:
             {"inputs": tensors},
         ),
     ):
-        (body, answer, failure), schemas = msgspec.json.schema_components(
+        (body, answer, _), schemas = msgspec.json.schema_components(
             [request, response, Failure], ref_template=_REF
         )
         document["components"]["schemas"].update(schemas)
-        refusals = {code: {"description": why, **_json(failure)} for code, why in _REFUSALS.items()}
+        refusals = {code: {"description": why} for code, why in _REFUSALS.items()}
         operation = {
             "tags": [tag],
             "operationId": HANDLERS[path].__name__,
@@ -68,6 +69,11 @@ def complete_openapi(app: FastAPI, site: Site) -> dict[str, Any]:
     for path in document["paths"].keys() - OPEN_PATHS:
         for operation in document["paths"][path].values():
             operation["security"] = [{"key": []}, {}]  # needed only if the server has a key
+            for code, described in operation["responses"].items():
+                if code != "200":
+                    described.update(_json(_FAILURE))
+    for unused in ("HTTPValidationError", "ValidationError"):  # FastAPI's own form of an error
+        document["components"]["schemas"].pop(unused, None)
     return document
 
 

@@ -28,6 +28,8 @@ router = APIRouter()
 
 _PRIVATE = {"cache-control": "no-store"}
 _POSITIONS_A_TURN = 100
+_NO_ANTENNA: dict[int | str, dict[str, Any]] = {404: {"description": "The site has no such antenna."}}
+_NOT_RECORDING = {**_NO_ANTENNA, 409: {"description": "The server does not record."}}
 
 
 async def _service(request: Request) -> Service:
@@ -115,7 +117,7 @@ async def _antenna(service: Served, antenna: str) -> int:
 Chosen = Annotated[int, Depends(_antenna)]
 
 
-@router.post("/v1/antennas/{antenna:path}/disable", tags=["operation"])
+@router.post("/v1/antennas/{antenna:path}/disable", tags=["operation"], responses=_NOT_RECORDING)
 async def disable(service: Served, index: Chosen, record: bool = False) -> AntennaHealth:
     """Leave an antenna out until it is enabled or the server restarts. With `record`, still record it."""
     if record and service.pipeline.recorder is None:
@@ -124,7 +126,7 @@ async def disable(service: Served, index: Chosen, record: bool = False) -> Anten
     return service.pipeline.health()[0][index]
 
 
-@router.post("/v1/antennas/{antenna:path}/enable", tags=["operation"])
+@router.post("/v1/antennas/{antenna:path}/enable", tags=["operation"], responses=_NO_ANTENNA)
 async def enable(service: Served, index: Chosen) -> AntennaHealth:
     """Use an antenna again."""
     service.pipeline.enable(index)
