@@ -52,7 +52,7 @@ def main(
             from benchmarks.interfaces.training import export_and_train  # torch would slow the rest
 
             title = "`export` beside its libraries and PyTorch's own export; `train` beside its bare steps"
-            print_table(title, export_and_train([sizes[1], sizes[-1]], commands))
+            print_table(title, export_and_train(sizes[-1], commands))
 
 
 if __name__ == "__main__":

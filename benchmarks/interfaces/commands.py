@@ -4,6 +4,7 @@ import compileall
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,7 @@ from adapos import Recording
 from adapos.arrays import Bools, Floats
 from adapos.scoring import score
 from benchmarks.interfaces.calls import Servers
-from benchmarks.interfaces.sites import dichasus_download
+from benchmarks.interfaces.sites import Files, dichasus_download
 from benchmarks.interfaces.timing import Bare, Clock, Row
 from benchmarks.serving.processes import ROOT
 from benchmarks.serving.traffic import ADAPOS
@@ -39,6 +40,7 @@ _LIBRARIES = {
 """What each command cannot do without."""
 
 _LINKS_TO_EVALUATE = 12_000
+_LONG_DRIVE = 20_000  # snapshots
 
 
 class Commands:
@@ -73,12 +75,13 @@ class Commands:
         return self.clock.usual(read, 0)
 
     def _seconds(self, command: Sequence[str], tries: int) -> float:
-        def run() -> None:
-            with TemporaryDirectory(dir=self.scratch) as folder:
-                subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL, stderr=log)
+        def run(folder: str) -> None:
+            ended = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+            if ended.returncode:
+                raise RuntimeError(f"{' '.join(command)} failed:\n{ended.stderr}")
 
-        with (self.scratch / "stderr.log").open("wb") as log:
-            return min(self.clock.once(run) for _ in range(tries))
+        with TemporaryDirectory(dir=self.scratch) as folder:
+            return min(self.clock.once(partial(run, folder)) for _ in range(tries))
 
 
 def start_ups(bare: Bare, commands: Commands) -> Iterator[Row]:
@@ -110,10 +113,7 @@ def on_recordings(sizes: Sequence[Bare], commands: Commands) -> Iterator[Row]:
         files, snapshots = bare.files, len(bare.recording)
         row = partial(commands.row, size=files.size, note=f", {snapshots:,}")
         reading_s, whole_s = commands.reading_s(files.recording), bare.opening_s + bare.seconds(snapshots)
-        values = commands.scratch / "values.npy"
-        np.save(values, bare.recording.values)
-        yield row("import arrays", arguments=_import_arrays(values, files.site), work_s=reading_s)
-        yield row("inspect", arguments=[files.recording], work_s=reading_s)
+        yield from _import_and_inspect(files, bare.recording, commands)
         yield row("locate", arguments=[files.model, files.recording], work_s=reading_s + whole_s)
         both_s = 2 * (whole_s + 2 * bare.seconds(snapshots, bare.antennas // 2))  # all links, and two halves
         compared = [files.model, files.model, files.recording, f"--snapshots={snapshots}"]
@@ -124,11 +124,27 @@ def on_recordings(sizes: Sequence[Bare], commands: Commands) -> Iterator[Row]:
             yield row(
                 "replay", arguments=[files.recording, f"--url={servers.url}"], work_s=reading_s + posting_s
             )
+    once = sizes[2].recording
+    time_s = np.arange(_LONG_DRIVE) / 5
+    yield from _import_and_inspect(
+        sizes[2].files, replace(once[np.arange(_LONG_DRIVE) % len(once)], time_s=time_s), commands
+    )
     download = dichasus_download(sizes[0].files.model.parents[1])
     note = f", {download.stat().st_size / 1e9:.1f} GB"
     yield commands.row(
         "import dichasus", "32x1024", [download, "--out=out"], commands.reading_s(download), note
     )
+
+
+def _import_and_inspect(files: Files, recording: Recording, commands: Commands) -> Iterator[Row]:
+    saved, values = commands.scratch / "drive.npz", commands.scratch / "values.npy"
+    recording.save(saved)
+    np.save(values, recording.values)
+    row = partial(
+        commands.row, size=files.size, work_s=commands.reading_s(saved), note=f", {len(recording):,}"
+    )
+    yield row("import arrays", arguments=_import_arrays(values, files.site))
+    yield row("inspect", arguments=[saved, f"--site={files.site}"])
 
 
 def _import_arrays(values: Path, site: Path) -> list[object]:

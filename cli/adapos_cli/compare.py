@@ -10,7 +10,7 @@ from typer import Argument, Option
 from adapos_cli.arguments import AsJson, load_known
 
 if TYPE_CHECKING:
-    from adapos import Recording
+    from adapos import Locator, Recording, Site
     from adapos.scoring import Comparison
 
 _LENGTH, _SHARE = "{:.3f}", "{:.1%}"
@@ -37,14 +37,18 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare two models on a recording, with or without labels, and say whether a server would swap them."""
-    from adapos import Locator, scoring
+    from adapos import Locator, Recording, Site, scoring
 
     before, after = Locator(old), Locator(new)
     for_old = for_new = load_known(recording, before.site, old.name)
     if after.site != before.site:
         for_new = load_known(recording, after.site, new.name)
     comparison = scoring.compare(before, after, for_old, for_new, most_snapshots=snapshots)
-    refusal = _refusal(old, new, recording, for_old, site)
+    served, answered, described = before, for_old, Site.load(site) if site else None
+    if described:
+        served = Locator(old, site=described)
+        answered = Recording.load(recording, served.site, labels=False, skip_unknown=True)
+    refusal = _refusal(served, answered, new, described)
     if as_json:
         about = {"models": {"old": before.id, "new": after.id}, "frame": before.info.frame}
         swap = {"swap_accepted": refusal is None, "swap_refusal": refusal}
@@ -60,18 +64,14 @@ def compare(
     print(f"Live swap: {f'refused, because {refusal}' if refusal else 'accepted'}.")
 
 
-def _refusal(old: Path, new: Path, path: Path, recording: "Recording", site_file: Path | None) -> str | None:
-    """Why a server of `old` that had just answered the recording would refuse `new`, if it would."""
+def _refusal(served: "Locator", recording: "Recording", new: Path, site: "Site | None") -> str | None:
+    """Why a server that had just answered the recording would refuse `new`, if it would."""
     import numpy as np
 
-    from adapos import InputError, Recording, Site
+    from adapos import InputError
     from adapos_service.pipeline import SAMPLES
     from adapos_service.swapping import ModelFile
 
-    site = Site.load(site_file) if site_file else None
-    served = ModelFile(old, site).load()
-    if served.site != recording.site:
-        recording = Recording.load(path, served.site, labels=False, skip_unknown=True)
     links = recording.links()
     rows = np.unique(np.linspace(0, len(links) - 1, SAMPLES).astype(np.int64))
     try:

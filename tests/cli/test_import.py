@@ -73,11 +73,13 @@ def test_the_imports_of_the_page_on_a_new_site_run_as_written(run):
     ("absent", "line", "said"),
     [
         ("torch", f"{ARRAYS} drive.npz --out out", "Wrote"),
-        ("h5py", f"{ARRAYS} drive.npz --out out", "this needs h5py; install adapos with its train extra"),
+        ("h5py", f"{ARRAYS} drive.npz --out out", "Wrote"),
+        ("h5py", f"{ARRAYS} drive.h5 --out out", "this needs h5py; install adapos with its train extra"),
         ("scipy", "import dichasus drive --out out", "this needs scipy; install adapos with its train extra"),
     ],
 )
 def test_without_a_package(absent, line, said):
+    Path("drive.h5").touch()
     program = f"""
 import sys
 class Absent:

@@ -56,12 +56,11 @@ def _fits(sample: Sample, members: Ints) -> tuple[float, float] | None:
         return None
 
     # Links with time axes of their own share no tap, so each is read at its own peak.
-    if sample.recording.delay_s is not None or not site.shared_clock:
-        tap = sample.power[rows][:, members].argmax(2, keepdims=True)
-    else:
-        tap = sample.power[rows][:, members].sum(1, keepdims=True).argmax(2, keepdims=True)
-    response = np.take_along_axis(sample.cir[rows][:, members], tap, 2)[..., 0]
-    phase = np.exp(1j * np.angle(response)) * sample.heard[rows][:, members]
+    links = np.ix_(rows, members)
+    apart = sample.recording.delay_s is not None or not site.shared_clock
+    power = sample.power[links] if apart else sample.power[links].sum(1, keepdims=True)
+    response = np.take_along_axis(sample.cir[links], power.argmax(2, keepdims=True), 2)[..., 0]
+    phase = np.exp(1j * np.angle(response)) * sample.heard[links]
     count = np.abs(phase).sum(1)
     height_m = min(1.0, centre_m[2]) if site.device_height_m is None else site.device_height_m
     ray_m = np.pad(labels_m[rows], ((0, 0), (0, 1)), constant_values=height_m) - centre_m
