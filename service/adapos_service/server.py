@@ -26,7 +26,8 @@ _OFFER_OF_HTTP2 = re.compile(rb"\r\nupgrade: h2c(?=\r\n)", re.IGNORECASE)
 class _Http1(HttpToolsProtocol):
     """Declines the offer of HTTP/2 that Java's client makes by default, at which httptools drops the body."""
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
+        data = bytes(data)
         at = data.find(b" h2c\r\n", 0, 1024)
         if at > 0 and data.startswith((b"POST /", b"GET /")) and at < data.find(b"\r\n\r\n"):
             data = _OFFER_OF_HTTP2.sub(b"", data, 1)

@@ -44,6 +44,17 @@ def test_map_coordinates_are_refused():
         Snapshots.of(replace(RECORDING, position_m=RECORDING.position_m + 5e6))
 
 
+def test_more_taps_than_the_graph_can_hold_are_refused():
+    with pytest.raises(InputError, match="at most 1024, and the site has 1025"):
+        Snapshots.of(record(Setup(arrays=2, elements=1, taps=1025), 2))
+
+
+def test_magnitudes_are_noticed_where_the_site_file_does_not_say_so(caplog):
+    assert Snapshots.of(RECORDING).site.phase
+    assert not Snapshots.of(replace(RECORDING, values=np.abs(RECORDING.values) + 0j)).site.phase
+    assert caplog.text.count("magnitudes alone") == 1
+
+
 @pytest.mark.parametrize("count", [50, 5000, 200_000])
 def test_what_is_held_out_is_a_few_long_stretches(count):
     held = held_out(count)

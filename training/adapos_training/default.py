@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from adapos_training.dropout import Outages
+from adapos_training.muon import Muon
 from adapos_training.network.features import FeatureEncoder
 from adapos_training.network.map_head import MapHead
 from adapos_training.network.model import Architecture
@@ -25,7 +26,7 @@ def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     ]
     rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
     return [
-        torch.optim.Muon(hidden, lr=5e-3, weight_decay=_WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        Muon(hidden, lr=5e-3, weight_decay=_WEIGHT_DECAY),
         torch.optim.AdamW(rest, lr=3e-3, betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True),
     ]
 
