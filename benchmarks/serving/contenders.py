@@ -14,7 +14,18 @@ from benchmarks.serving.processes import Running, free_port, serving
 
 INFER = "/v2/models/adapos/infer"
 
-_PACKAGES = {"fastapi": "fastapi", "litserve": "litserve==0.2.19", "mlserver": "mlserver==1.7.0"}
+_PACKAGES = {
+    "fastapi": ["fastapi"],
+    "litserve": ["litserve==0.2.19"],
+    # OpenTelemetry's packages must be of one release, which pip does not always find by itself.
+    "mlserver": [
+        "mlserver==1.7.1",
+        "opentelemetry-sdk==1.39.1",
+        "opentelemetry-exporter-otlp-proto-grpc==1.39.1",
+        "opentelemetry-instrumentation-fastapi==0.60b1",
+        "opentelemetry-instrumentation-grpc==0.60b1",
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +50,7 @@ def install_peers(folder: Path) -> dict[str, Path]:
     for name, python in pythons.items():
         if not (installed := folder / name / "installed").exists():
             subprocess.run([sys.executable, "-m", "venv", folder / name], check=True)
-            subprocess.run([python, "-m", "pip", "install", "-q", _PACKAGES[name], *shared], check=True)
+            subprocess.run([python, "-m", "pip", "install", "-q", *_PACKAGES[name], *shared], check=True)
             installed.touch()
     return pythons
 

@@ -36,14 +36,13 @@ class ComplexProduct(nn.Module):
     to_real: Tensor
     to_imag: Tensor
 
-    def __init__(self, matrix: Complexes, *, interleaved: bool = False) -> None:
+    def __init__(self, matrix: Complexes) -> None:
         super().__init__()
         for name, halves in (
             ("to_real", (matrix.real, -matrix.imag)),
             ("to_imag", (matrix.imag, matrix.real)),
         ):
-            stacked = np.stack(halves, axis=int(interleaved)).reshape(-1, matrix.shape[1])
-            self.register_buffer(name, torch.tensor(stacked, dtype=torch.float32), persistent=False)
+            self.register_buffer(name, torch.tensor(np.vstack(halves), dtype=torch.float32), persistent=False)
 
     def forward(self, values: Tensor) -> tuple[Tensor, Tensor]:
         return values @ self.to_real, values @ self.to_imag
@@ -57,6 +56,7 @@ class Alignment(nn.Module):
     """Finds each array's first arrival from its present links alone, so no missing link leaves a trace."""
 
     radians: Tensor
+    to_halves: Tensor
     to_steps: Tensor
     membership: Tensor
 
@@ -70,16 +70,16 @@ class Alignment(nn.Module):
         from_edge = (1 - np.abs(self._radians) / np.pi) / _ROLL_OFF
         roll_off = np.sin(np.pi / 2 * np.minimum(from_edge, 1)) ** 2
         to_spectrum = np.exp(-1j * np.outer(tap_cells, self._radians)) * roll_off / taps
-        self.to_spectrum = ComplexProduct(to_spectrum, interleaved=True)
+        self.to_spectrum = ComplexProduct(to_spectrum)
         # Power has twice the signal's bandwidth, so two samples a cell hold all of it. The finer steps are
-        # interpolated from those, once for each array.
-        to_halves = self._to_response(np.arange(2 * self.cells) / 2, _TAPER)
-        self.to_profile = ComplexProduct(to_spectrum @ to_halves, interleaved=True)
+        # interpolated from those, once for each array. The band is symmetric, so this filter is real.
+        to_halves = (to_spectrum @ self._to_response(np.arange(2 * self.cells) / 2, _TAPER)).real
         to_steps = np.fft.irfft(np.fft.rfft(np.eye(2 * self.cells))[:, :-1], _STEPS_A_CELL * self.cells)
         group_of = site.array_of if site.shared_clock else np.arange(len(site.ids))
         self.grouped = bool(np.bincount(group_of).max() > 1)
         for name, values in (
             ("radians", self._radians),
+            ("to_halves", to_halves),
             ("to_steps", to_steps * _STEPS_A_CELL / 2),
             # The last row is the padding's, which belongs to no array.
             ("membership", np.append(group_of, -1)[:, None] == np.unique(group_of)),
@@ -91,7 +91,7 @@ class Alignment(nn.Module):
         return ComplexProduct(self._to_response(delays, taper))
 
     def forward(self, cir: Tensor, antenna: Tensor) -> Aligned:
-        values = cir.flatten(2)
+        values = cir.transpose(2, 3).flatten(2)  # real parts, then imaginary parts
         # Squares of a raw scale could leave float32's range.
         largest = size = values.abs().amax(2, keepdim=True).clamp(min=1e-37)
         if self.grouped:
@@ -99,10 +99,11 @@ class Alignment(nn.Module):
             largest = (member * size).amax(1, keepdim=True).transpose(1, 2).clamp(min=1e-37)
             size = torch.maximum(member @ largest, size)
         values = values / size
-        profile = self.to_profile.power(values)
+        filtered = (values.unflatten(2, (2, -1)) @ self.to_halves).flatten(2)
+        squares = filtered * filtered
         if self.grouped:
-            profile = (member / member.sum(1, keepdim=True).clamp(min=1)).transpose(1, 2) @ profile
-        arrival, peak, log_floor = self._first_arrival(profile)
+            squares = (member / member.sum(1, keepdim=True).clamp(min=1)).transpose(1, 2) @ squares
+        arrival, peak, log_floor = self._first_arrival(torch.add(*squares.chunk(2, 2)))
 
         angle, gain = arrival * self.radians, peak.rsqrt()
         found = angle.cos() * gain, angle.sin() * gain, arrival, peak.log() + 2 * largest.log(), log_floor

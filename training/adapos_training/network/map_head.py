@@ -81,9 +81,10 @@ class MapHead(Head):
     def _median(self, probability: Tensor) -> Tensor:
         """[batch, 2] Weiszfeld's steps from the mean, which would fall between two likely places."""
         position = probability @ self.landmarks
+        squares = (self.landmarks * self.landmarks).sum(1) + _MEDIAN_SOFTNESS**2
         for _ in range(_MEDIAN_STEPS):
-            offset = self.landmarks.T - position[..., None]
-            weight = probability / ((offset * offset).sum(1) + _MEDIAN_SOFTNESS**2).sqrt()
+            cross = torch.addmm(squares, position, self.landmarks.T, alpha=-2)
+            weight = probability / (cross + (position * position).sum(1, keepdim=True)).sqrt()
             position = weight @ self.landmarks / weight.sum(1, keepdim=True)
         return position
 

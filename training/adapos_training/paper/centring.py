@@ -23,7 +23,7 @@ class Centring(nn.Module):
         self.shared_clock = site.shared_clock
         turns = np.fft.fftfreq(taps)
         fourier = np.fft.fft(np.eye(taps))
-        self.to_spectrum = ComplexProduct(fourier, interleaved=True)
+        self.to_spectrum = ComplexProduct(fourier)
         self.to_taps = ComplexProduct(fourier.conj().T / taps)
         angle = 2 * np.pi * (np.arange(taps) - taps // 4) / taps
         dial = np.stack([np.cos(angle), np.sin(angle)], 1)
@@ -35,12 +35,12 @@ class Centring(nn.Module):
 
         A link of zeros stays so, and moves no other.
         """
-        values = cir.flatten(2)
+        values = cir.transpose(2, 3).flatten(2)  # real parts, then imaginary parts
         size = values.abs().amax(2, keepdim=True)
         if self.shared_clock:
             size = size.amax(1, keepdim=True)
         values = values / size.clamp(min=1e-37)
-        pointer = values.square().reshape(cir.shape).sum(3) @ self.dial
+        pointer = values.square().unflatten(2, (2, -1)).sum(2) @ self.dial
         if self.shared_clock:
             pointer = pointer.sum(1, keepdim=True)
         angle = torch.atan2(pointer[..., 1:], pointer[..., :1] + 1e-12) * self.radians
