@@ -14,7 +14,7 @@ from adapos_cli.serve import ApiKey
 if TYPE_CHECKING:
     from adapos import Client, Fix, Recording
 
-_VALUES_A_POST = 32_768  # about 1.4 MB of JSON
+_VALUES_A_POST = 32_768  # about 0.8 MB of JSON
 _MOST_SNAPSHOTS_A_POST = 256
 _LONGEST_PAUSE_S = 5.0
 _TRIES = 30

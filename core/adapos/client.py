@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
+import orjson
 from numpy.typing import ArrayLike
 
 from adapos.arrays import Complexes, Floats
@@ -153,11 +154,14 @@ def _encode(
     device: str | None,
     time_s: float | None,
 ) -> bytes:
-    """One snapshot as JSON. Numbers that are not finite become null, which the server reads as such."""
+    """One snapshot as JSON. Numbers that are not finite become null, which the server reads as such.
+
+    orjson writes float32 arrays as they are, in half the digits that Python's floats would take.
+    """
     if isinstance(rows, list):
-        real, imag = [row.real.tolist() for row in rows], [row.imag.tolist() for row in rows]
+        real, imag = [row.real.copy() for row in rows], [row.imag.copy() for row in rows]
     else:
-        real, imag = rows.real.tolist(), rows.imag.tolist()
+        real, imag = list(rows.real.copy()), list(rows.imag.copy())
     links = [{"antenna": name, "re": re, "im": im} for name, re, im in zip(ids, real, imag, strict=True)]
     if delays is not None:
         for link, start_s in zip(links, delays.tolist(), strict=True):
@@ -166,7 +170,7 @@ def _encode(
         "device": None if device is None else str(device),
         "time_s": None if time_s is None else float(time_s),
     }
-    return msgspec.json.encode({**who, "domain": domain, "links": links})
+    return orjson.dumps({**who, "domain": domain, "links": links}, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def _for_each(key: str, given: ArrayLike | None, count: int) -> list[Any]:
