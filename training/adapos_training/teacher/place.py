@@ -22,9 +22,11 @@ from adapos_training.teacher.tracks import MOST_FOLDED, Tracks
 log = logging.getLogger(__name__)
 
 _ENOUGH_LABELLED = 0.5
-_CHART_ERROR_PACES = 0.8
+# These three are set on training recordings whose truth is known, so that the errors' long tail is covered.
+_CHART_ERROR_PACES = 1.3
+_PINNED_ERROR = 1.4  # times what a few labels show, since they seldom fall where a chart is bent most
 # Leaving antennas out moves the places more than they are off, and the part of their error that
-# differs from pass to pass shows in calibration anyway. Set on training recordings whose truth is known.
+# differs from pass to pass shows in calibration anyway.
 _UNSEEN_ERROR = 0.65
 _CLEAR_SIGHT = 0.7  # the agreement with the geometry at which paths count as mostly direct
 _LEAST_JOINED, _LEAST_REVISITED, _LEAST_KEPT = 0.7, 0.3, 0.9
@@ -127,7 +129,7 @@ def _from_chart(snapshots: Snapshots, tracks: Tracks, chart: Floats) -> Placemen
         frame="site",
         learned_from=("labels", "time"),
         places=_with_labels(snapshots, to_snapshots @ places),
-        error=error_m,
+        error=_PINNED_ERROR * error_m,
     )
 
 
