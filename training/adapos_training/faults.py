@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.fft import fft, ifft
 
 from adapos.arrays import Ints
 from adapos.site import Site
@@ -24,7 +25,8 @@ def with_faults(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inp
     kinds = [_renumbered, _shuffled, _swapped_iq, _mixed, _echoing, _renumbered, _renumbered, _drowned]
     parts = zip(kinds, cir.tensor_split(len(kinds)), antenna.tensor_split(len(kinds)), strict=True)
     spoiled = [kind(some_cir, some_antenna, site, rng) for kind, some_cir, some_antenna in parts]
-    return torch.cat([part[0] for part in spoiled]), torch.cat([part[1] for part in spoiled])
+    faulty, numbers = (torch.cat(each) for each in zip(*spoiled, strict=True))
+    return faulty if site.phase else _as_magnitudes(faulty, cir, site), numbers
 
 
 def with_lies(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> tuple[Tensor, Tensor, Tensor]:
@@ -84,6 +86,14 @@ def _echoing(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs
 
 def _drowned(cir: Tensor, antenna: Tensor, site: Site, rng: Generator) -> Inputs:
     return torch.randn_like(cir), antenna
+
+
+def _as_magnitudes(faulty: Tensor, good: Tensor, site: Site) -> Tensor:
+    """As radios with no phase would send it. Otherwise its phases alone would give each fault away."""
+    values, pattern = torch.view_as_complex(faulty), torch.view_as_complex(good)
+    if site.subcarriers_hz:
+        return torch.view_as_real(ifft(fft(values).abs() * fft(pattern).sgn()))
+    return torch.view_as_real(values.abs() * pattern.sgn())
 
 
 def _numbered(antenna: Tensor, numbers: Ints) -> Tensor:
