@@ -76,4 +76,4 @@ class Team:
         if self.size == 1:
             return module
         # An objective may leave a part of the network out, and buffers never change.
-        return DistributedDataParallel(module, find_unused_parameters=True, broadcast_buffers=False)
+        return DistributedDataParallel(module, find_unused_parameters=True, forward_sync_buffers=False)

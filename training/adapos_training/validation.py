@@ -115,7 +115,7 @@ def calibrate(by_antennas: dict[int, Trial], place_error: float, unheard: list[i
 
 
 def _novelty_limit(scores: Tensor) -> Tensor:
-    """[scores] about the 99.7th percentile. The sample is too small to show it, so the tail is extended."""
-    high, higher = scores.quantile(torch.tensor([0.9, 0.98]), dim=0)
-    limit: Tensor = higher + 0.9 * (higher - high) + 1e-3
+    """[scores] the 99.7th percentile. A small sample may miss the tail, so that is also extended to it."""
+    high, higher, highest = scores.quantile(torch.tensor([0.9, 0.98, 0.997]), dim=0)
+    limit: Tensor = torch.maximum(higher + 0.9 * (higher - high), highest) + 1e-3
     return limit
