@@ -64,9 +64,9 @@ class Links:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """One batch, padded to the widest part. All are of one `kind`."""
+        """One batch in aligned memory, padded to the widest part. All are of one `kind`."""
         first = parts[0]
-        if len(parts) == 1:
+        if len(parts) == 1 and first.values.flags.aligned:
             return first
         counts, widths = zip(*[part.antenna.shape for part in parts], strict=True)
         shape = sum(counts), max(widths)

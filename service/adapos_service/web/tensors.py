@@ -93,10 +93,10 @@ def find_blocks(inputs: Sequence[Tensor], start: int) -> tuple[list[slice | None
 
 
 def read_numbers(body: bytes, tensor: Tensor, block: slice | None) -> NDArray[Any]:
-    """A tensor of numbers in its shape. In JSON, null is NaN."""
+    """A tensor of numbers in its shape. In JSON, null is NaN. A binary one is a view, perhaps unaligned."""
     dtype = _DTYPES[tensor.datatype]
     if block is not None:
-        return np.ndarray(tensor.shape, dtype, body[block])  # the slice is a copy, and so aligned
+        return np.ndarray(tensor.shape, dtype, body, block.start)
     items = _flat(tensor)
     try:
         numbers = msgspec.convert(items, list[float | None] if dtype.kind == "f" else list[int])
