@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 _LINKS_A_PIECE = 16384
 """A larger batch is checked and converted in pieces, which keeps memory flat."""
 
-_LINKS_A_RUN = 2048
-"""The most that the graph gets at once, so that its working memory stays small."""
+_LINKS_A_RUN = 1024
+"""The most that the graph gets at once, so that its working memory stays in the cache."""
 
 _RUN_COST_IN_LINKS = 40
 """Starting one more run of the graph takes about as long as this many links of padding."""

@@ -1,7 +1,7 @@
 """Keeps antenna health and the quality of fixes, without a cost for each request.
 
-Their array operations take about as long for a thousand snapshots as for one. So batches are gathered in
-one table, and taken in together four times a second, or when somebody asks.
+Their array operations take about as long for dozens of snapshots as for one. So batches are gathered in
+one table, and taken in together when it is full, four times a second, or when somebody asks.
 """
 
 from time import monotonic, time
@@ -15,7 +15,7 @@ from adapos_service.monitoring.quality import Quality
 from adapos_service.work import MOST_IN_A_BATCH, Observed
 
 _SETTLE_EVERY_S = 0.25
-_MOST_PENDING_LINKS = 2**16
+_MOST_PENDING_LINKS = 2**13  # requests wait while these are taken in, so more would show in the p99
 
 
 class Monitor:
