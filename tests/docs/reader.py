@@ -19,7 +19,7 @@ from tests.programs import output
 SKIPPED = {
     r"scripts/|python3 -m venv|pip install": "It installs packages. .ci/run does that, with a wheel too",
     r"sionna-venv/": "Sionna is no dependency. Its files have stand-ins",
-    r"python -m benchmarks|schemathesis|adapos simulate long": "It takes minutes",
+    r"python -m benchmarks|schemathesis|adapos (simulate|train) (long|wide)": "It takes minutes",
     r"python examples/own_method": "tests/training/paper/test_research_example.py runs it",
     r"torchrun": "tests/training/test_team.py starts the processes, which is slow",
     r"docker|kubectl|deploy/|sudo deploy/": "It needs a container engine or a cluster. See tests/deploy",
