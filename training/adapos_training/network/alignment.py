@@ -99,7 +99,7 @@ class Alignment(nn.Module):
             largest = (member * size).amax(1, keepdim=True).transpose(1, 2).clamp(min=1e-37)
             size = torch.maximum(member @ largest, size)
         values = values / size
-        filtered = (values.unflatten(2, (2, -1)) @ self.to_halves).flatten(2)
+        filtered = (torch.unflatten(values, 2, (2, -1)) @ self.to_halves).flatten(2)
         squares = filtered * filtered
         if self.grouped:
             squares = (member / member.sum(1, keepdim=True).clamp(min=1)).transpose(1, 2) @ squares

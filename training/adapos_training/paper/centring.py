@@ -40,7 +40,7 @@ class Centring(nn.Module):
         if self.shared_clock:
             size = size.amax(1, keepdim=True)
         values = values / size.clamp(min=1e-37)
-        pointer = values.square().unflatten(2, (2, -1)).sum(2) @ self.dial
+        pointer = torch.unflatten(values.square(), 2, (2, -1)).sum(2) @ self.dial
         if self.shared_clock:
             pointer = pointer.sum(1, keepdim=True)
         angle = torch.atan2(pointer[..., 1:], pointer[..., :1] + 1e-12) * self.radians
