@@ -95,7 +95,7 @@ class Inputs:
             raise InputError(
                 f"binary_data_size: the body should have {self._body_bytes} bytes, not {len(body)}"
             )
-        antenna = read_numbers(body, *given["antenna"]).astype(np.int64)
+        antenna = read_numbers(body, *given["antenna"]).astype(np.int64)  # a copy, and so aligned
         _check_antennas(antenna, len(site.ids))
         links = Links(as_complex(read_numbers(body, *given["cir"])), antenna, site.default_domain)
         work = Work(links, self._nobody, self._nobody, describe=False)
